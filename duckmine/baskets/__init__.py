@@ -1,0 +1,1 @@
+"""Co-occurrence, itemsets, rules and recommendation."""

@@ -1,0 +1,301 @@
+"""Depth-first support counting, on lists where baskets are sparse and on bitmaps where they are dense.
+
+Items are ranked from rare to common, and an itemset grows only by commoner items. `tails` holds every basket's
+ranks in order, each basket ended by END. So the baskets that hold an itemset are just positions in `tails`:
+what follows each position is what may extend it.
+
+Itemsets are recorded as rows of (length, last rank, count) in depth-first order, which is enough to spell
+them out later, and small enough to refuse an oversized result cheaply.
+"""
+
+import numpy as np
+
+from duckmine.compute.arrays import Array
+from duckmine.compute.jit import inline, kernel, popcount
+
+END = -1
+ONE = np.uint64(1)
+
+
+@kernel
+def count_codes(codes: Array) -> Array:
+    highest = 0
+    for code in codes:
+        highest = max(highest, code)
+    counts = np.zeros(highest + 1, np.int64)
+    for code in codes:
+        counts[np.uint32(code)] += 1
+    return counts
+
+
+@kernel
+def sort_by_rank(codes: Array, begins: Array, first: int, last: int, rank_of: Array, tails: Array) -> None:
+    """Write baskets `first` to `last` into `tails`, without repeats, by transposing them twice."""
+    ends = np.zeros(len(rank_of) + 1, np.int64)
+    for code in codes[begins[first] : begins[last]]:
+        ends[np.uint32(rank_of[np.uint32(code)] + 1)] += 1
+    for rank in range(len(rank_of)):
+        ends[rank + 1] += ends[rank]
+    holders = np.empty(ends[-1], np.uint32)
+    cursors = np.empty(last - first, np.uint32)
+    for basket in range(first, last):
+        cursors[basket - first] = begins[basket] + basket
+        for code in codes[begins[basket] : begins[basket + 1]]:
+            place = np.uint32(rank_of[np.uint32(code)])
+            holders[np.uint64(ends[place])] = basket - first
+            ends[place] += 1
+    begin = 0
+    for rank in range(len(rank_of)):
+        previous = -1
+        for holder in holders[begin : ends[rank]]:
+            if holder != previous:
+                tails[cursors[holder]] = rank
+                cursors[holder] += 1
+            previous = holder
+        begin = ends[rank]
+    for cursor in cursors:
+        tails[cursor] = END
+
+
+@kernel
+def _frequent_extensions(
+    tails: Array, positions: Array, min_count: int, tally: Array, seen: Array
+) -> tuple[Array, Array, int]:
+    """The ranks that follow at least `min_count` positions, their counts, and how many entries were read."""
+    distinct = 0
+    for position in positions:
+        at = np.uint64(position)
+        while tails[at] != END:
+            rank = np.uint32(tails[at])
+            seen[np.uint64(distinct)] = rank
+            distinct += tally[rank] == 0
+            tally[rank] += 1
+            at += ONE
+    ranks, counts = np.empty(distinct, np.int32), np.empty(distinct, np.int32)
+    kept = read = 0
+    for rank in seen[:distinct]:
+        read += tally[rank]
+        if tally[rank] >= min_count:
+            ranks[kept], counts[kept] = rank, tally[rank]
+            kept += 1
+        tally[rank] = 0
+    return ranks[:kept], counts[:kept], read
+
+
+@kernel
+def _deliver(tails: Array, positions: Array, ranks: Array, counts: Array, cursors: Array) -> Array:
+    """For each of `ranks` in turn, the positions just after it. `cursors` is all zero before and after."""
+    total = 1
+    for index in range(len(ranks)):
+        cursors[ranks[index]] = total
+        total += counts[index]
+    # Infrequent ranks all write to entry 0, which spares the loop a branch that cannot be predicted.
+    delivered = np.empty(total, np.int32)
+    for position in positions:
+        at = np.uint64(position)
+        while tails[at] != END:
+            rank = np.uint32(tails[at])
+            at += ONE
+            cursor = cursors[rank]
+            delivered[np.uint32(cursor)] = at
+            cursors[rank] = cursor + (cursor != 0)
+    for rank in ranks:
+        cursors[rank] = 0
+    return delivered[1:]
+
+
+@kernel
+def split_root(tails: Array, heads: Array, items: int, min_count: int) -> tuple[Array, Array, Array]:
+    """The frequent ranks in order, their counts, and their positions."""
+    tally = np.zeros(items, np.int32)
+    ranks, counts, _ = _frequent_extensions(tails, heads, min_count, tally, np.empty(items + 1, np.uint32))
+    for index in range(len(ranks)):
+        tally[ranks[index]] = counts[index]
+    kept = 0
+    for rank in range(items):
+        if tally[rank]:
+            ranks[kept], counts[kept] = rank, tally[rank]
+            tally[rank] = 0
+            kept += 1
+    return ranks, counts, _deliver(tails, heads, ranks, counts, tally)
+
+
+@kernel
+def _with_room(rows: Array, needed: int) -> Array:
+    if needed <= len(rows):
+        return rows
+    larger = np.empty((2 * needed, rows.shape[1]), rows.dtype)
+    source, target = rows.reshape(-1), larger.reshape(-1)
+    for index in range(len(source)):
+        target[index] = source[index]
+    return larger
+
+
+@inline
+def _record(records: Array, row: int, length: int, rank: int, count: int) -> None:
+    records[row, 0], records[row, 1], records[row, 2] = length, rank, count
+
+
+@kernel
+def _to_bitmaps(tails: Array, positions: Array, ranks: Array, rows: Array) -> Array:
+    """Row i + 1 has a bit for each position that `ranks[i]` follows. `rows` is all zero before and after."""
+    for index in range(len(ranks)):
+        rows[ranks[index]] = index + 1
+    bitmaps = np.zeros((2 * len(ranks) + 2, (len(positions) + 63) // 64), np.uint64)
+    for index in range(len(positions)):
+        word, bit = np.uint64(index >> 6), ONE << np.uint64(index & 63)
+        at = np.uint64(positions[index])
+        while tails[at] != END:
+            bitmaps[np.uint32(rows[np.uint32(tails[at])]), word] |= bit
+            at += ONE
+    for rank in ranks:
+        rows[rank] = 0
+    return bitmaps
+
+
+@kernel
+def _extend_bitmap(bitmaps: Array, members: Array, parent: int, end: int, min_count: int) -> int:
+    """Intersect row `parent` with the later rows up to `end`; append the frequent ones. Returns the new end."""
+    top = end
+    for sibling in range(parent + 1, end):
+        count = 0
+        mine, theirs, both = np.uint64(parent), np.uint64(sibling), np.uint64(top)
+        for word in range(bitmaps.shape[1]):
+            bits = bitmaps[mine, word] & bitmaps[theirs, word]
+            bitmaps[both, word] = bits
+            count += popcount(bits)
+        members[both, 0], members[both, 1] = members[theirs, 0], count
+        top += count >= min_count
+    return top
+
+
+@kernel
+def _search_bitmaps(
+    bitmaps: Array,
+    ranks: Array,
+    counts: Array,
+    length: int,
+    min_count: int,
+    max_length: int,
+    allowance: int,
+    records: Array,
+    found: int,
+) -> tuple[Array, int]:
+    """Eclat below an itemset of `length` items. The rows of each level are stacked on those of the last."""
+    members = np.empty((len(bitmaps), 2), np.int32)
+    for index in range(len(ranks)):
+        members[index + 1, 0], members[index + 1, 1] = ranks[index], counts[index]
+    nexts, ends = np.empty(len(ranks) + 1, np.int64), np.empty(len(ranks) + 1, np.int64)
+    nexts[0], ends[0], depth = 1, len(ranks) + 1, 0
+    while depth >= 0 and found <= allowance:
+        records = _with_room(records, found + 4096)
+        bitmaps = _with_room(bitmaps, ends[depth] + len(ranks))
+        members = _with_room(members, ends[depth] + len(ranks))
+        # The arrays are not reassigned in here, so the loop does no reference counting.
+        while depth >= 0 and found < len(records) and ends[depth] + len(ranks) <= min(len(bitmaps), len(members)):
+            row, end = nexts[depth], ends[depth]
+            if row == end:
+                depth -= 1
+                continue
+            nexts[depth] += 1
+            _record(records, found, length + depth + 1, members[row, 0], members[row, 1])
+            found += 1
+            if length + depth + 1 < max_length and row + 1 < end:
+                depth += 1
+                nexts[depth], ends[depth] = end, _extend_bitmap(bitmaps, members, row, end, min_count)
+    return records, found
+
+
+@inline
+def _bitmaps_are_cheaper(baskets: int, extensions: int, entries: int, read: int) -> bool:
+    """Compares one level of both searches. Bitmaps are favoured, since they gain on deeper levels."""
+    pairs_of_words = extensions * (extensions / 2) * (baskets / 64 + 8)
+    return pairs_of_words <= 16 * entries * (read / baskets + 4)
+
+
+@kernel
+def search(
+    tails: Array,
+    root_ranks: Array,
+    root_counts: Array,
+    root_positions: Array,
+    group: int,
+    groups: int,
+    items: int,
+    min_count: int,
+    max_length: int,
+    allowance: int,
+) -> Array:
+    """The itemsets whose rarest item is in one of `groups` interleaved groups. Stops once past `allowance`."""
+    records, found = np.empty((1024, 3), np.int32), 0
+    scratch, seen = np.zeros(items, np.int32), np.empty(items + 1, np.uint32)
+    stack = [(1, root_ranks[0], root_positions)][:0]
+    begin = 0
+    for index in range(len(root_ranks)):
+        if index % groups == group:
+            stack.append((1, root_ranks[index], root_positions[begin : begin + root_counts[index]]))
+        begin += root_counts[index]
+    while stack and found <= allowance:
+        length, rank, positions = stack.pop()
+        records = _with_room(records, found + 1)
+        _record(records, found, length, rank, len(positions))
+        found += 1
+        if length == max_length:
+            continue
+        ranks, counts, read = _frequent_extensions(tails, positions, min_count, scratch, seen)
+        entries = 0
+        for count in counts:
+            entries += count
+        if length + 1 == max_length or len(ranks) <= 1:
+            records = _with_room(records, found + len(ranks))
+            for index in range(len(ranks)):
+                _record(records, found + index, length + 1, ranks[index], counts[index])
+            found += len(ranks)
+        elif _bitmaps_are_cheaper(len(positions), len(ranks), entries, read):
+            _sort_by_count(ranks, counts)
+            bitmaps = _to_bitmaps(tails, positions, ranks, scratch)
+            records, found = _search_bitmaps(
+                bitmaps, ranks, counts, length, min_count, max_length, allowance, records, found
+            )
+        else:
+            _sort_by_count(ranks, counts)
+            delivered = _deliver(tails, positions, ranks, counts, scratch)
+            begin = 0
+            for index in range(len(ranks)):
+                stack.append((length + 1, ranks[index], delivered[begin : begin + counts[index]]))
+                begin += counts[index]
+    return records[:found]
+
+
+@kernel
+def _sort_by_count(ranks: Array, counts: Array) -> None:
+    """Shell sort by count, then rank. NumPy's sorts would double the time that these kernels take to compile."""
+    gap = len(ranks)
+    while gap > 1:
+        gap = max(1, gap * 3 // 7)
+        for index in range(gap, len(ranks)):
+            rank, count, at = ranks[index], counts[index], index
+            while at >= gap and (counts[at - gap], ranks[at - gap]) > (count, rank):
+                ranks[at], counts[at] = ranks[at - gap], counts[at - gap]
+                at -= gap
+            ranks[at], counts[at] = rank, count
+
+
+@kernel
+def spell(records: Array, code_of: Array, row: int, at: int, offsets: Array, codes: Array, counts: Array) -> None:
+    """Write each record's sorted codes from `codes[at]` on: its parent's, with one more put in its place."""
+    longest = 0
+    for index in range(len(records)):
+        longest = max(longest, records[index, 0])
+    parents = np.zeros(longest + 1, np.uint64)
+    for index in range(len(records)):
+        length, code = records[index, 0], code_of[records[index, 1]]
+        parent, own = parents[length - 1], np.uint64(at)
+        for place in range(np.uint64(length - 1)):
+            inherited = codes[parent + place]
+            codes[own + place] = min(inherited, code)
+            code = max(inherited, code)
+        codes[at + length - 1] = code
+        parents[length] = own
+        at += length
+        offsets[row + index + 1], counts[row + index] = at, records[index, 2]

@@ -1,0 +1,1 @@
+"""What kernels need and DuckDB does not give: compilation, threads and flat arrays."""

@@ -1,0 +1,61 @@
+"""Python objects that a running query refers to by number.
+
+DuckDB does not tell a UDF that its query has ended, failed or been interrupted. So each object has an owner,
+a connection and a query, and is let go when that connection moves on to another query or stays silent.
+"""
+
+import itertools
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from duckmine.errors import Error
+
+IDLE_SECONDS = 3600
+
+
+@dataclass
+class _Entry:
+    value: Any
+    connection: str
+    query: int
+    on_release: Callable[[], None] | None
+    used: float
+
+
+_entries: dict[int, _Entry] = {}
+_handles = itertools.count(1)
+_lock = threading.Lock()
+
+
+def owner_sql(database: str) -> str:
+    """SQL for the owner that `hold` takes. Connection numbers repeat from one database to the next."""
+    return f"{{'connection': '{database}:' || current_connection_id(), 'query': current_query_id()}}"
+
+
+def hold(owner: dict[str, Any], value: Any, on_release: Callable[[], None] | None = None) -> int:
+    now = time.monotonic()
+    with _lock:
+        for handle, entry in list(_entries.items()):
+            superseded = entry.connection == owner["connection"] and entry.query != owner["query"]
+            if superseded or now - entry.used > IDLE_SECONDS:
+                release(handle)
+        handle = next(_handles)
+        _entries[handle] = _Entry(value, owner["connection"], owner["query"], on_release, now)
+    return handle
+
+
+def get(handle: int) -> Any:
+    entry = _entries.get(handle)
+    if entry is None:
+        raise Error("This query was left unread for too long and its state was freed; run it again.")
+    entry.used = time.monotonic()
+    return entry.value
+
+
+def release(handle: int) -> None:
+    entry = _entries.pop(handle, None)
+    if entry and entry.on_release:
+        entry.on_release()

@@ -1,0 +1,89 @@
+"""Making duckmine's functions available on a connection."""
+
+import threading
+from os import PathLike
+from typing import Any
+from uuid import uuid4
+from weakref import WeakKeyDictionary
+
+import duckdb
+from duckdb import DuckDBPyConnection
+from duckdb.func import FunctionNullHandling, PythonUDFType
+
+from duckmine.database.macros import create_macro
+from duckmine.database.text import identifier
+from duckmine.database.udf import UDFS
+from duckmine.errors import Error
+from duckmine.functions import FUNCTIONS
+
+_MARKER_SCHEMA = "__duckmine"
+_catalogs: WeakKeyDictionary[DuckDBPyConnection, str] = WeakKeyDictionary()
+_lock = threading.Lock()
+
+
+def connect(
+    database: str | PathLike[str] = ":memory:",
+    read_only: bool = False,
+    config: dict[str, Any] | None = None,
+    *,
+    catalog: str = "duckmine",
+) -> DuckDBPyConnection:
+    """Open a DuckDB connection, as `duckdb.connect` does, with duckmine's functions on it."""
+    con = duckdb.connect(str(database), read_only, config or {})
+    try:
+        return register(con, catalog=catalog)
+    except BaseException:
+        con.close()
+        raise
+
+
+def register(con: DuckDBPyConnection, *, catalog: str = "duckmine") -> DuckDBPyConnection:
+    """Add duckmine's functions to `con`, its cursors and the process's other connections to its database.
+
+    They live in an in-memory database named `catalog`. Nothing is written to the user's file.
+    """
+    # A cursor of our own leaves the caller's transaction and unread results alone.
+    with _lock, con.cursor() as cursor:
+        schemas = _schemas(cursor)
+        if (catalog.lower(), _MARKER_SCHEMA) not in schemas:
+            if any(catalog.lower() in names for names in schemas):
+                raise Error(
+                    f"A database or schema is already named {catalog!r}, so calls would be ambiguous; "
+                    "rename it, or choose another prefix, as in register(con, catalog='mine')."
+                )
+            _install(cursor, catalog)
+    _catalogs[con] = catalog
+    return con
+
+
+def catalog_of(con: DuckDBPyConnection) -> str:
+    """The catalog that holds the functions on `con`, which is registered first if need be."""
+    if con not in _catalogs:
+        with con.cursor() as cursor:
+            ours = [database for database, schema in _schemas(cursor) if schema == _MARKER_SCHEMA]
+        register(con, catalog=ours[0] if ours else "duckmine")
+    return _catalogs[con]
+
+
+def _schemas(cursor: DuckDBPyConnection) -> list[tuple[str, str]]:
+    return cursor.execute("SELECT lower(database_name), lower(schema_name) FROM duckdb_schemas()").fetchall()
+
+
+def _install(cursor: DuckDBPyConnection, catalog: str) -> None:
+    for name, udf in UDFS.items():
+        cursor.create_function(
+            name,
+            udf.function,
+            None,
+            udf.returns,  # type: ignore[arg-type]
+            type=PythonUDFType.ARROW if udf.arrow else PythonUDFType.NATIVE,
+            null_handling=FunctionNullHandling.SPECIAL,
+            side_effects=udf.volatile,
+        )
+    database = uuid4().hex
+    statements = [
+        f"ATTACH ':memory:' AS {identifier(catalog)} (READ_WRITE)",
+        *(create_macro(function, catalog, database) for function in FUNCTIONS.values()),
+        f"CREATE SCHEMA {identifier(catalog)}.{_MARKER_SCHEMA}",
+    ]
+    cursor.execute(";\n".join(statements)).fetchall()

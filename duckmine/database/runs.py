@@ -1,0 +1,121 @@
+"""Running a task from inside one SQL statement: open it, feed it, wait for it, take its result.
+
+DuckDB cannot interrupt a UDF. So the task computes on a thread of its own while the query polls it, and it
+pauses as soon as the polls stop.
+"""
+
+import threading
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any
+
+from duckmine.compute.task import Task
+from duckmine.compute.workers import Workers
+from duckmine.database import custody
+from duckmine.database.text import literal, render
+from duckmine.database.udf import Batch, udf
+from duckmine.errors import Error
+
+POLL_SECONDS = 0.1
+PAUSE_AFTER_SECONDS = 0.5
+
+_TASKS: dict[str, str] = {}
+
+
+@dataclass(frozen=True)
+class TaskKind:
+    """A task that SQL may run: its name there, its class (imported on first use) and its result columns."""
+
+    name: str
+    task_class: str
+    columns: str
+
+    def __post_init__(self) -> None:
+        _TASKS[self.name] = self.task_class
+        udf(f"take_{self.name}", f"STRUCT({self.columns})[]", arrow=True)(take)
+
+    def query(self, owner: str, options: str, inputs: Mapping[str, str]) -> str:
+        """A query for the task's result. Each of `inputs` is a query with one column, named `__dm_value`."""
+        feeds = (render("run_feed", part=literal(part), rows=rows) for part, rows in inputs.items())
+        return render("run", task=self.name, owner=owner, options=options, feeds=" + ".join(feeds))
+
+
+class _Run:
+    def __init__(self, task: Task, threads: int) -> None:
+        self.task = task
+        self.result: Batch = None
+        self.failure: BaseException | None = None
+        self._workers = Workers(threads, self._checkpoint)
+        self._thread = threading.Thread(target=self._compute, daemon=True)
+        self._polled = time.monotonic()
+        self._abandoned = False
+
+    def poll(self) -> bool:
+        """Whether the task has ended, after a short wait for that."""
+        self._polled = time.monotonic()
+        if self._thread.ident is None and not self.failure:
+            self._thread.start()
+        if self._thread.is_alive():
+            self._thread.join(POLL_SECONDS)
+        return not self._thread.is_alive()
+
+    def abandon(self) -> None:
+        self._abandoned = True
+
+    def _compute(self) -> None:
+        try:
+            self.result = self.task.compute(self._workers)
+        except BaseException as failure:
+            self.failure = failure
+        finally:
+            del self.task, self._workers  # Frees the input now, not at the next garbage collection.
+
+    def _checkpoint(self) -> None:
+        while not self._abandoned:
+            if time.monotonic() - self._polled < PAUSE_AFTER_SECONDS:
+                return
+            time.sleep(POLL_SECONDS / 2)
+        raise Error("The query was abandoned.")
+
+
+@udf("open", "BIGINT")
+def open_run(owner: dict[str, Any], task: str, options: dict[str, Any], threads: int) -> int:
+    run = _Run(resolve_name(_TASKS[task])(options), threads)
+    return custody.hold(owner, run, run.abandon)
+
+
+@udf("feed", "INTEGER", arrow=True)
+def feed(handle: Batch, part: Batch, rows: Batch) -> Batch:
+    import pyarrow as pa
+
+    run: _Run = custody.get(handle[0].as_py())
+    try:
+        for batch in [] if run.failure else rows.chunks:
+            run.task.feed(part[0].as_py(), batch)
+    except Error as refusal:
+        run.failure = refusal
+    return pa.nulls(len(rows), pa.int32())
+
+
+@udf("wait", "VARCHAR")
+def wait(handle: int) -> str | None:
+    """NULL while the task runs; then its refusal, or '' for none. DuckDB would wrap a raised one in noise."""
+    run: _Run = custody.get(handle)
+    if not run.poll():
+        return None
+    if run.failure is None:
+        return ""
+    custody.release(handle)
+    if isinstance(run.failure, Error):
+        return str(run.failure)
+    raise run.failure
+
+
+def take(handle: Batch) -> Batch:
+    from duckmine.compute.arrays import starts, to_lists
+
+    rows = custody.get(handle[0].as_py()).result
+    custody.release(handle[0].as_py())
+    return to_lists(starts([len(rows)]), rows)

@@ -1,0 +1,87 @@
+"""SQL as text: quoting, literals, templates, and the fields of a struct type."""
+
+import math
+import re
+from collections.abc import Mapping
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from functools import cache
+from importlib.resources import files
+from string import Template
+from uuid import UUID
+
+from duckmine.errors import Error
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(value: object) -> str:
+    """A Python value as a DuckDB constant."""
+    match value:
+        case None:
+            return "NULL"
+        case bool():
+            return str(value).upper()
+        case int():
+            return str(value)
+        case Decimal():
+            return f"{value:f}"
+        case float():
+            # Without an exponent DuckDB reads a DECIMAL, whose cast to DOUBLE can be off by one bit.
+            if not math.isfinite(value):
+                return f"CAST('{value}' AS DOUBLE)"
+            text = repr(float(value))
+            return text if "e" in text else text + "e0"
+        case str():
+            return "'" + value.replace("'", "''").replace("\0", "' || chr(0) || '") + "'"
+        case bytes():
+            return f"from_hex('{value.hex()}')"
+        case datetime():
+            return f"{'TIMESTAMPTZ' if value.tzinfo else 'TIMESTAMP'} '{value}'"
+        case date() | time() | UUID():
+            return f"{type(value).__name__.upper()} '{value}'"
+        case timedelta():
+            return f"to_microseconds({value // timedelta(microseconds=1)})"
+        case list() | tuple():
+            return "[" + ", ".join(map(literal, value)) + "]"
+        case Mapping() if value:
+            return "{" + ", ".join(f"{literal(str(k))}: {literal(v)}" for k, v in value.items()) + "}"
+        case Mapping():
+            return "MAP {}"
+    raise Error(f"{value!r} cannot be passed to DuckDB; use numbers, text, dates, lists and dicts.")
+
+
+def render(template: str, /, **fragments: object) -> str:
+    """The file sql/`template`.sql with each `$name` replaced by a fragment of SQL."""
+    return _template(template).substitute(fragments).strip()
+
+
+@cache
+def _template(name: str) -> Template:
+    return Template(files("duckmine.sql").joinpath(f"{name}.sql").read_text(encoding="utf-8"))
+
+
+def with_clauses(*clauses: str, select: str) -> str:
+    return "WITH RECURSIVE\n" + ",\n\n".join(filter(None, clauses)) + "\n\n" + select
+
+
+def struct_fields(struct_type: str) -> dict[str, str]:
+    """Field names and types from what `typeof` says of a struct.
+
+    `duckdb.sqltype` would parse it on the default connection, which may be the one that is calling us.
+    """
+    fields: list[list[str]] = [[]]
+    depth = 0
+    for token in re.findall(r"""(?:"[^"]*")+|(?:'[^']*')+|\w+|.""", struct_type[len("STRUCT(") : -1], re.S):
+        depth += (token == "(") - (token == ")")
+        if token == "," and depth == 0:
+            fields.append([])
+        elif fields[-1] or token != " ":
+            fields[-1].append(token)
+    return {_unquoted(name): "".join(rest).strip() for name, *rest in filter(None, fields)}
+
+
+def _unquoted(name: str) -> str:
+    return name[1:-1].replace('""', '"') if name.startswith('"') else name

@@ -1,0 +1,57 @@
+"""The Python function of each declaration."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar, cast
+
+from duckdb import DuckDBPyConnection, DuckDBPyRelation
+
+from duckmine.database.calls import run
+from duckmine.errors import Error
+from duckmine.functions.declaration import REQUIRED, Function
+from duckmine.functions.manual import docstring
+
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+
+
+def as_relation(result: DuckDBPyRelation) -> DuckDBPyRelation:
+    return result
+
+
+def as_value(result: DuckDBPyRelation) -> Any:
+    return result.fetchall()[0][0]
+
+
+def python_function(
+    declaration: Callable[Parameters, Function], convert: Callable[[DuckDBPyRelation], Result]
+) -> Callable[Parameters, Result]:
+    """A function with the declaration's signature and help, whose result goes through `convert`."""
+    function = cast(type[Function], declaration)
+
+    def call(*positional: Any, con: DuckDBPyConnection | None = None, **named: Any) -> Result:
+        arguments = dict(zip(function.parameters, positional, strict=False))
+        if len(arguments) < len(positional) or arguments.keys() & named.keys():
+            raise Error(f"{function.function_name} got an argument twice, or one too many; pass them by name.")
+        return convert(run(function, arguments | named, con))
+
+    call.__name__ = call.__qualname__ = function.function_name
+    call.__module__ = "duckmine"
+    call.__doc__ = docstring(function)
+    call.__signature__ = _signature(function)  # type: ignore[attr-defined]
+    return cast(Callable[Parameters, Result], call)
+
+
+def _signature(function: type[Function]) -> inspect.Signature:
+    parameters = []
+    kind: Any = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    optional_seen = False
+    for p in function.parameters.values():
+        if optional_seen and p.default is REQUIRED:
+            kind = inspect.Parameter.KEYWORD_ONLY
+        optional_seen |= p.default is not REQUIRED
+        parameters.append(inspect.Parameter(p.name, kind, default=p.default, annotation=p.annotation))
+    con = inspect.Parameter(
+        "con", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=DuckDBPyConnection | None
+    )
+    return inspect.Signature([*parameters, con])

@@ -1,0 +1,1 @@
+"""The macros and query templates, shipped as `duckmine.sql`."""

@@ -1,0 +1,115 @@
+-- Each basket is one bit of a word. Baskets that hold a good share of the items are packed 63 to a word, so
+-- that one AND counts them all. A sparse basket has a word to itself, so that the join below pairs only
+-- items that really meet.
+__dm_bits AS (
+    SELECT
+        b.basket,
+        CASE WHEN 16 * b.size > (SELECT count(*) FROM __dm_items) THEN b.n // 63 ELSE b.n END AS word,
+        CAST(1 AS BIGINT) << (b.n % 63) AS bit
+    FROM (
+        SELECT c.basket, count(*) AS size, row_number() OVER (ORDER BY count(*) DESC) AS n
+        FROM __dm_coded c
+        WHERE (SELECT $setup_work <= $work_limit FROM __dm_totals t)
+        GROUP BY c.basket
+    ) b
+),
+
+__dm_item_words AS MATERIALIZED (
+    SELECT c.code, b.word, bit_or(b.bit) AS bits
+    FROM __dm_coded c JOIN __dm_bits b ON b.basket = c.basket
+    GROUP BY c.code, b.word
+),
+
+__dm_singles AS MATERIALIZED (
+    SELECT w.code, CAST(sum(bit_count(w.bits)) AS BIGINT) AS count, row_number() OVER (ORDER BY count ASC) AS id
+    FROM __dm_item_words w
+    GROUP BY w.code
+    HAVING sum(bit_count(w.bits)) >= (SELECT t.min_count FROM __dm_totals t)
+),
+
+-- Apriori. An itemset is its parent itemset and one more item. A round holds three kinds of row: the itemsets
+-- just found (count), where each itemset that may still grow occurs (word, bits), and one row of progress
+-- (found, work). Ids rise with the count, so an itemset is joined only with commoner ones.
+__dm_apriori(id, parent, code, length, count, word, bits, found, work) AS (
+    FROM (
+        SELECT s.id, CAST(0 AS BIGINT), s.code, 1, s.count, NULL, NULL, NULL, NULL FROM __dm_singles s
+        UNION ALL
+        SELECT s.id, 0, s.code, 1, NULL, w.word, w.bits, NULL, NULL
+        FROM __dm_singles s JOIN __dm_item_words w ON w.code = s.code
+        WHERE 1 < $max_length
+        UNION ALL
+        SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL, (SELECT count(*) FROM __dm_singles), $setup_work
+        FROM __dm_totals t
+    )
+    UNION ALL (
+        WITH
+        __dm_progress AS MATERIALIZED (
+            SELECT a.found, a.work FROM __dm_apriori a WHERE a.found <= $limit AND a.work <= $work_limit
+        ),
+        __dm_open AS NOT MATERIALIZED (
+            SELECT a.id, a.parent, a.code, a.length, a.word, a.bits FROM __dm_apriori a WHERE a.word IS NOT NULL
+        ),
+        -- A round takes as many families as make a join of bounded size, and leaves the rest for the next.
+        __dm_turn AS MATERIALIZED (
+            SELECT w.parent, sum(w.size * (w.size - 1) / 2e0) AS work
+            FROM (SELECT o.parent, count(*) AS size FROM __dm_open o GROUP BY o.parent, o.word) w
+            GROUP BY w.parent
+            QUALIFY sum(work) OVER (ORDER BY w.parent DESC) - work < 1e7 + 3 * sum(sum(w.size)) OVER ()
+        ),
+        __dm_spent AS MATERIALIZED (
+            SELECT p.found, p.work + (SELECT sum(t.work) FROM __dm_turn t) AS work FROM __dm_progress p
+        ),
+        __dm_taken AS MATERIALIZED (
+            SELECT o.* FROM __dm_open o
+            WHERE o.parent IN (SELECT t.parent FROM __dm_turn t, __dm_spent s WHERE s.work <= $work_limit)
+        ),
+        __dm_met AS NOT MATERIALIZED (
+            SELECT a.id AS parent, b.code, a.length + 1 AS length, a.word, a.bits & b.bits AS bits
+            FROM __dm_taken a JOIN __dm_taken b ON b.parent = a.parent AND b.word = a.word AND a.id < b.id
+            WHERE a.bits & b.bits <> 0
+        ),
+        __dm_grown AS MATERIALIZED (
+            SELECT
+                m.parent, m.code, m.length, CAST(sum(bit_count(m.bits)) AS BIGINT) AS count,
+                (SELECT s.found FROM __dm_spent s) + row_number() OVER (ORDER BY count ASC) AS id
+            FROM __dm_met m
+            GROUP BY m.parent, m.code, m.length
+            HAVING sum(bit_count(m.bits)) >= (SELECT t.min_count FROM __dm_totals t)
+        )
+        SELECT g.id, g.parent, g.code, g.length, g.count, NULL, NULL, NULL, NULL FROM __dm_grown g
+        UNION ALL
+        SELECT g.id, g.parent, g.code, g.length, NULL, m.word, m.bits, NULL, NULL
+        FROM __dm_met m JOIN __dm_grown g ON g.parent = m.parent AND g.code = m.code
+        WHERE m.length < $max_length AND g.length < $max_length AND g.id <= $limit
+        UNION ALL
+        SELECT o.id, o.parent, o.code, o.length, NULL, o.word, o.bits, NULL, NULL
+        FROM __dm_open o, __dm_progress
+        WHERE o.parent NOT IN (SELECT t.parent FROM __dm_turn t)
+        UNION ALL
+        SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL, s.found + (SELECT count(*) FROM __dm_grown), s.work
+        FROM __dm_spent s
+        WHERE s.work IS NOT NULL
+    )
+),
+
+__dm_found AS MATERIALIZED (
+    SELECT a.id, a.parent, a.code, a.count, a.found, a.work FROM __dm_apriori a WHERE a.word IS NULL
+),
+
+__dm_outcome AS MATERIALIZED (
+    SELECT CASE
+        WHEN max(f.found) > $limit THEN error($too_many)
+        ELSE coalesce(max(f.work) <= $work_limit, true)
+    END AS finished
+    FROM __dm_found f
+),
+
+__dm_spelled(id, codes, count) AS (
+    SELECT f.id, [f.code], f.count FROM __dm_found f WHERE f.parent = 0 AND (SELECT o.finished FROM __dm_outcome o)
+    UNION ALL
+    SELECT f.id, list_append(s.codes, f.code), f.count FROM __dm_spelled s JOIN __dm_found f ON f.parent = s.id
+),
+
+__dm_counted_in_sql AS (
+    SELECT list_sort(s.codes, 'ASC') AS codes, s.count FROM __dm_spelled s
+)

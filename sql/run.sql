@@ -1,0 +1,14 @@
+WITH RECURSIVE
+-- Opened at execution, not at bind time, so each execution of a prepared statement has its own run.
+__dm_run AS MATERIALIZED (
+    SELECT __duckmine_open($owner, '$task', $options, current_setting('threads')) AS handle
+),
+-- One short wait an iteration lets an interrupt through. Reading the counts makes the feeds finish first.
+__dm_wait(handle, refusal) AS (
+    SELECT r.handle + $feeds, CAST(NULL AS VARCHAR) FROM __dm_run r
+    UNION ALL
+    SELECT w.handle, __duckmine_wait(w.handle) FROM __dm_wait w WHERE w.refusal IS NULL
+)
+SELECT unnest(__duckmine_take_$task(w.handle), max_depth := 2)
+FROM __dm_wait w
+WHERE CASE WHEN w.refusal <> '' THEN error(w.refusal) ELSE w.refusal = '' END
