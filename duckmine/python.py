@@ -51,7 +51,5 @@ def _signature(function: type[Function]) -> inspect.Signature:
             kind = inspect.Parameter.KEYWORD_ONLY
         optional_seen |= p.default is not REQUIRED
         parameters.append(inspect.Parameter(p.name, kind, default=p.default, annotation=p.annotation))
-    con = inspect.Parameter(
-        "con", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=DuckDBPyConnection | None
-    )
+    con = inspect.Parameter("con", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=DuckDBPyConnection | None)
     return inspect.Signature([*parameters, con])

@@ -1,23 +1,26 @@
 -- Each basket is one bit of a word. Baskets that hold a good share of the items are packed 63 to a word, so
 -- that one AND counts them all. A sparse basket has a word to itself, so that the join below pairs only
 -- items that really meet.
-__dm_bits AS (
-    SELECT
-        b.basket,
-        CASE WHEN 16 * b.size > (SELECT count(*) FROM __dm_items) THEN b.n // 63 ELSE b.n END AS word,
-        CAST(1 AS BIGINT) << (b.n % 63) AS bit
+__dm_purchases AS MATERIALIZED (
+    SELECT b.n, b.size, unnest(b.codes) AS code
     FROM (
-        SELECT c.basket, count(*) AS size, row_number() OVER (ORDER BY count(*) DESC) AS n
-        FROM __dm_coded c
+        SELECT b.codes, len(b.codes) AS size, row_number() OVER (ORDER BY len(b.codes) DESC) AS n
+        FROM __dm_baskets b
         WHERE (SELECT $setup_work <= $work_limit FROM __dm_totals t)
-        GROUP BY c.basket
     ) b
 ),
 
+__dm_candidates AS MATERIALIZED (
+    SELECT p.code FROM __dm_purchases p GROUP BY p.code HAVING count(*) >= (SELECT t.min_count FROM __dm_totals t)
+),
+
 __dm_item_words AS MATERIALIZED (
-    SELECT c.code, b.word, bit_or(b.bit) AS bits
-    FROM __dm_coded c JOIN __dm_bits b ON b.basket = c.basket
-    GROUP BY c.code, b.word
+    SELECT
+        p.code,
+        CASE WHEN 16 * p.size > (SELECT count(*) FROM __dm_candidates) THEN p.n // 63 ELSE p.n END AS word,
+        bit_or(CAST(1 AS BIGINT) << (p.n % 63)) AS bits
+    FROM __dm_purchases p JOIN __dm_candidates c ON c.code = p.code
+    GROUP BY p.code, word
 ),
 
 __dm_singles AS MATERIALIZED (
@@ -25,6 +28,19 @@ __dm_singles AS MATERIALIZED (
     FROM __dm_item_words w
     GROUP BY w.code
     HAVING sum(bit_count(w.bits)) >= (SELECT t.min_count FROM __dm_totals t)
+),
+
+-- Every subset of what the min_count largest baskets share is frequent. Counting those of one length shows
+-- the commonest runaway job for what it is before any search.
+__dm_certain AS (
+    SELECT 0.999 * exp(least(700, lgamma(c.n + 1) - lgamma(c.k + 1) - lgamma(c.n - c.k + 1))) AS itemsets
+    FROM (
+        SELECT count(*) AS n, least($max_length, n // 2) AS k
+        FROM (
+            SELECT p.code FROM __dm_purchases p JOIN __dm_totals t ON p.n <= t.min_count
+            GROUP BY p.code, t.min_count HAVING count(p.code) > 0 AND count(DISTINCT p.n) = t.min_count
+        )
+    ) c
 ),
 
 -- Apriori. An itemset is its parent itemset and one more item. A round holds three kinds of row: the itemsets
@@ -38,8 +54,10 @@ __dm_apriori(id, parent, code, length, count, word, bits, found, work) AS (
         FROM __dm_singles s JOIN __dm_item_words w ON w.code = s.code
         WHERE 1 < $max_length
         UNION ALL
-        SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL, (SELECT count(*) FROM __dm_singles), $setup_work
-        FROM __dm_totals t
+        SELECT
+            NULL, NULL, NULL, NULL, NULL, NULL, NULL,
+            CASE WHEN c.itemsets > $limit THEN $limit + 1 ELSE (SELECT count(*) FROM __dm_singles) END, $setup_work
+        FROM __dm_totals t, __dm_certain c
     )
     UNION ALL (
         WITH
@@ -54,7 +72,7 @@ __dm_apriori(id, parent, code, length, count, word, bits, found, work) AS (
             SELECT w.parent, sum(w.size * (w.size - 1) / 2e0) AS work
             FROM (SELECT o.parent, count(*) AS size FROM __dm_open o GROUP BY o.parent, o.word) w
             GROUP BY w.parent
-            QUALIFY sum(work) OVER (ORDER BY w.parent DESC) - work < 1e7 + 3 * sum(sum(w.size)) OVER ()
+            QUALIFY sum(work) OVER (ORDER BY w.parent DESC) - work < 5e6 + sum(sum(w.size)) OVER ()
         ),
         __dm_spent AS MATERIALIZED (
             SELECT p.found, p.work + (SELECT sum(t.work) FROM __dm_turn t) AS work FROM __dm_progress p
@@ -80,14 +98,14 @@ __dm_apriori(id, parent, code, length, count, word, bits, found, work) AS (
         UNION ALL
         SELECT g.id, g.parent, g.code, g.length, NULL, m.word, m.bits, NULL, NULL
         FROM __dm_met m JOIN __dm_grown g ON g.parent = m.parent AND g.code = m.code
-        WHERE m.length < $max_length AND g.length < $max_length AND g.id <= $limit
+        WHERE m.length < $max_length AND g.length < $max_length AND (SELECT max(n.id) FROM __dm_grown n) <= $limit
         UNION ALL
         SELECT o.id, o.parent, o.code, o.length, NULL, o.word, o.bits, NULL, NULL
         FROM __dm_open o, __dm_progress
         WHERE o.parent NOT IN (SELECT t.parent FROM __dm_turn t)
         UNION ALL
-        SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL, s.found + (SELECT count(*) FROM __dm_grown), s.work
-        FROM __dm_spent s
+        SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL, s.found + g.itemsets, s.work + 10 * g.itemsets
+        FROM __dm_spent s, (SELECT count(*) AS itemsets FROM __dm_grown) g
         WHERE s.work IS NOT NULL
     )
 ),
@@ -98,7 +116,7 @@ __dm_found AS MATERIALIZED (
 
 __dm_outcome AS MATERIALIZED (
     SELECT CASE
-        WHEN max(f.found) > $limit THEN error($too_many)
+        WHEN max(f.found) > $limit THEN error((SELECT $too_many FROM __dm_totals t))
         ELSE coalesce(max(f.work) <= $work_limit, true)
     END AS finished
     FROM __dm_found f

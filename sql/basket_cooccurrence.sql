@@ -1,8 +1,5 @@
-SELECT
-    $items[f.codes[1]] AS item_a,
-    $items[f.codes[2]] AS item_b,
-    f.count,
-    f.count / t.baskets AS support,
-    f.count * t.baskets / (c.counts[f.codes[1]] * c.counts[f.codes[2]]) AS lift
-FROM __dm_frequent f, __dm_totals t, __dm_item_counts c
-WHERE len(f.codes) = 2
+SELECT $item_a AS item_a, $item_b AS item_b, f.count, f.count / t.baskets AS support, $lift AS lift
+FROM __dm_pairs f
+JOIN __dm_alone a ON a.code = f.first
+JOIN __dm_alone b ON b.code = f.second,
+__dm_totals t$tables

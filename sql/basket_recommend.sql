@@ -1,6 +1,7 @@
 -- Python sees items as text, and answers with places in the list of offers, so items keep their own type.
 list_select(
-    (SELECT list({'item': o.item, 'confidence': o.confidence, 'lift': o.lift, 'rule': o.rule} ORDER BY $order)
+    (SELECT coalesce(
+        list({'item': o.item, 'confidence': o.confidence, 'lift': o.lift, 'rule': o.rule} ORDER BY $order), [])
      FROM ($offers) o),
     __duckmine_recommend(
         (SELECT __duckmine_index_offers(

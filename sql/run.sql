@@ -5,7 +5,7 @@ __dm_run AS MATERIALIZED (
 ),
 -- One short wait an iteration lets an interrupt through. Reading the counts makes the feeds finish first.
 __dm_wait(handle, refusal) AS (
-    SELECT r.handle + $feeds, CAST(NULL AS VARCHAR) FROM __dm_run r
+    SELECT r.handle, CAST(NULL AS VARCHAR) FROM __dm_run r WHERE $feeds >= 0
     UNION ALL
     SELECT w.handle, __duckmine_wait(w.handle) FROM __dm_wait w WHERE w.refusal IS NULL
 )

@@ -1,1 +1,1 @@
-(SELECT count(__duckmine_feed((SELECT r.handle FROM __dm_run r), $part, f.__dm_value)) FROM ($rows) f)
+(SELECT count(__duckmine_feed(r.handle, struct_pack($part := f.__dm_value))) FROM ($rows) f, __dm_run r)

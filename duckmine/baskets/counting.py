@@ -1,33 +1,37 @@
 """The native engine: coded baskets in, frequent itemsets out."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from duckmine.compute.arrays import Array, list_offsets, starts, to_arrow, to_lists, to_struct, view
+from duckmine.compute.arrays import Array, list_offsets, nulls, starts, to_arrow, to_lists, to_struct, view
 from duckmine.compute.task import Task
 from duckmine.compute.workers import Workers
 from duckmine.errors import Error
 
 # Fixed, so that the order of the result does not depend on the number of threads.
-_BRANCH_GROUPS = 32
+_BRANCH_GROUPS = 16
 # Rows ranked at a time: few enough for the shuffling to stay in the processor's cache.
-_SLAB_ROWS = 200_000
+_SLAB_ROWS = 100_000
 _ROWS_WORTH_THREADS = 50_000
 
 
 class CountItemsets(Task):
     def __init__(self, options: dict[str, Any]) -> None:
         super().__init__(options)
-        self._batches: list[tuple[Array, Array]] = []
+        self._batches: list[pa.Array] = []
 
     def feed(self, part: str, rows: pa.Array) -> None:
-        self._batches.append((np.diff(list_offsets(rows)), view(rows.flatten(), np.int32)))
+        if part == "totals":
+            self.options |= rows[0].as_py()
+        else:
+            self._batches.append(rows)
 
     def compute(self, workers: Workers) -> pa.Array:
         offsets, codes, counts = np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.int64)
-        if self._batches:
+        if any(len(batch.values) > batch.values.null_count for batch in self._batches):
             offsets, codes, counts = self._mine(workers)
         return to_struct(codes=to_lists(offsets, to_arrow(codes)), count=to_arrow(counts))
 
@@ -35,47 +39,80 @@ class CountItemsets(Task):
         # Imported here, because 'auto' opens this task even when the SQL engine has done the work.
         from duckmine.baskets import kernels
 
-        sizes, items = (np.concatenate(part) for part in zip(*self._batches, strict=True))
-        self._batches.clear()
-        if len(items) + len(sizes) >= 2**31:
-            raise Error("The native engine takes up to 2 billion rows; set engine to 'sql'.")
-        light = workers if len(items) > _ROWS_WORTH_THREADS else workers.alone()
-        rows_per_code = kernels.count_codes(items)
-        code_of = np.argsort(rows_per_code, kind="stable").astype(np.int32)
-        rank_of = np.argsort(code_of).astype(np.int32)
-
-        begins = starts(sizes)
-        tails = np.empty(len(items) + len(sizes), np.int32)
-        heads = (begins[:-1] + np.arange(len(sizes))).astype(np.int32)
-        slabs = [*np.unique(np.searchsorted(begins[:-1], np.arange(0, len(items), _SLAB_ROWS))), len(sizes)]
-        light.map(
-            lambda slab: kernels.sort_by_rank(items, begins, slab[0], slab[1], rank_of, tails),
-            zip(slabs, slabs[1:], strict=False),
-        )
-        del items
         min_count, max_length = self.options["min_count"], self.options["max_length"]
+        tails, heads, code_of = self._rank(workers)
         root = kernels.split_root(tails, heads, len(code_of), min_count)
-
+        limit = self.options["limit"] + (len(root[0]) if self.options["pairs"] else 0)
         found: list[int] = []
 
         def search(group: int) -> Array:
-            allowance = self.options["limit"] - sum(found)
-            records = kernels.search(
-                tails, *root, group, _BRANCH_GROUPS, len(code_of), min_count, max_length, allowance
-            )
-            found.append(len(records))
-            if sum(found) > self.options["limit"]:
+            allowance = limit - sum(found)
+            tree = kernels.search(tails, *root, group, _BRANCH_GROUPS, len(code_of), min_count, max_length, allowance)
+            found.append(len(tree))
+            if sum(found) > limit:
                 raise Error(self.options["too_many"])
-            return records
+            return tree
 
-        trees = workers.map(search, range(min(_BRANCH_GROUPS, len(root[0]))))
+        trees = workers.map(search, range(min(_BRANCH_GROUPS, len(root[0]))), "counting itemsets")
         first_row = starts([len(tree) for tree in trees])
         first_code = starts([tree[:, 0].sum() for tree in trees])
         offsets = np.zeros(first_row[-1] + 1, np.int64)
-        codes = np.empty(first_code[-1], np.int32)
+        codes = np.empty(first_code[-1], code_of.dtype)
         counts = np.empty(first_row[-1], np.int64)
         (workers if len(counts) > _ROWS_WORTH_THREADS else workers.alone()).map(
             lambda t: kernels.spell(trees[t], code_of, first_row[t], first_code[t], offsets, codes, counts),
             range(len(trees)),
         )
         return offsets, codes, counts
+
+    def _rank(self, workers: Workers) -> tuple[Array, Array, Array]:
+        """The kernels' `tails`, where each basket starts in it, and the code of each rank."""
+        from duckmine.baskets import kernels
+
+        codes, sizes = (np.concatenate(part) for part in zip(*map(_codes_and_sizes, self._batches), strict=True))
+        self._batches.clear()
+        if len(codes) + len(sizes) >= 2**31:
+            raise Error("The native engine takes up to 2 billion rows; set engine to 'sql'.")
+        numbers, code_of = _numbered(codes)
+        del codes
+        rows = kernels.count_codes(numbers, len(code_of))
+        common = np.flatnonzero(rows >= self.options["min_count"])
+        ranked = common[np.argsort(rows[common], kind="stable")]
+        rank_of = np.full(len(code_of), len(ranked), np.uint32)
+        rank_of[ranked] = np.arange(len(ranked))
+
+        begins = starts(sizes)
+        cuts = [
+            *np.searchsorted(begins, np.arange(0, len(numbers), max(_SLAB_ROWS, len(ranked)))),
+            len(sizes),
+        ]
+        slabs = workers.map(
+            lambda cut: kernels.sort_by_rank(
+                numbers[begins[cut[0]] : begins[cut[1]]], sizes[cut[0] : cut[1]], rank_of, len(ranked)
+            ),
+            pairwise(cuts),
+        )
+        shifts = starts([len(tails) for tails, _ in slabs]).astype(np.int32)
+        heads = np.concatenate([heads + shift for (_, heads), shift in zip(slabs, shifts, strict=False)])
+        return np.concatenate([tails for tails, _ in slabs]), heads, code_of[ranked]
+
+
+def _codes_and_sizes(baskets: pa.Array) -> tuple[Array, Array]:
+    offsets = list_offsets(baskets)
+    items = baskets.values[offsets[0] : offsets[-1]]
+    codes = view(items, np.int32 if items.type == pa.int32() else np.int64)
+    if items.null_count:
+        present = ~nulls(items)
+        codes, offsets = codes[present], starts(present)[offsets - offsets[0]]
+    return codes, (offsets[1:] - offsets[:-1]).astype(np.int32, copy=False)
+
+
+def _numbered(codes: Array) -> tuple[Array, Array]:
+    """Small numbers from 0 in place of the codes, and the code of each number, ascending."""
+    highest = int(codes.max())
+    if codes.min() >= 0 and highest < len(codes) + 100_000:
+        return codes.astype(np.int32, copy=False), np.arange(highest + 1, dtype=codes.dtype)
+    encoded = to_arrow(codes).dictionary_encode()
+    code_of = view(encoded.dictionary, codes.dtype)
+    order = np.argsort(code_of)
+    return np.argsort(order).astype(np.int32)[view(encoded.indices, np.int32)], code_of[order]

@@ -18,34 +18,44 @@ ONE = np.uint64(1)
 
 
 @kernel
-def count_codes(codes: Array) -> Array:
-    highest = 0
-    for code in codes:
-        highest = max(highest, code)
-    counts = np.zeros(highest + 1, np.int64)
+def count_codes(codes: Array, distinct: int) -> Array:
+    counts = np.zeros(distinct, np.int64)
     for code in codes:
         counts[np.uint32(code)] += 1
     return counts
 
 
 @kernel
-def sort_by_rank(codes: Array, begins: Array, first: int, last: int, rank_of: Array, tails: Array) -> None:
-    """Write baskets `first` to `last` into `tails`, without repeats, by transposing them twice."""
-    ends = np.zeros(len(rank_of) + 1, np.int64)
-    for code in codes[begins[first] : begins[last]]:
-        ends[np.uint32(rank_of[np.uint32(code)] + 1)] += 1
-    for rank in range(len(rank_of)):
+def sort_by_rank(codes: Array, sizes: Array, rank_of: Array, ranks: int) -> tuple[Array, Array]:
+    """`tails` for these baskets, and where each starts. Transposing twice sorts them and shows repeats.
+
+    Codes of rank `ranks` are too rare, and are dropped.
+    """
+    kept, ends = np.empty(len(codes) + 1, np.uint32), np.zeros(ranks + 1, np.uint32)
+    cursors = np.empty(len(sizes) + 1, np.uint32)
+    at = total = np.uint64(0)
+    for basket in range(len(sizes)):
+        cursors[basket] = total
+        for _ in range(sizes[basket]):
+            kept[total] = rank_of[np.uint32(codes[at])]
+            total += np.uint64(kept[total] != ranks)
+            at += ONE
+    cursors[-1] = total
+    for rank in kept[:total]:
+        ends[rank + ONE] += 1
+    for rank in range(ranks):
         ends[rank + 1] += ends[rank]
-    holders = np.empty(ends[-1], np.uint32)
-    cursors = np.empty(last - first, np.uint32)
-    for basket in range(first, last):
-        cursors[basket - first] = begins[basket] + basket
-        for code in codes[begins[basket] : begins[basket + 1]]:
-            place = np.uint32(rank_of[np.uint32(code)])
-            holders[np.uint64(ends[place])] = basket - first
-            ends[place] += 1
-    begin = 0
-    for rank in range(len(rank_of)):
+    holders = np.empty(total, np.uint32)
+    for basket in range(len(sizes)):
+        for entry in range(cursors[basket], cursors[basket + 1]):
+            holders[ends[kept[entry]]] = basket
+            ends[kept[entry]] += 1
+        cursors[basket] += basket
+    heads, tails = np.empty(len(sizes), np.int32), np.empty(np.int64(total) + len(sizes), np.int32)
+    for basket in range(len(sizes)):
+        heads[basket] = cursors[basket]
+    begin = np.uint32(0)
+    for rank in range(ranks):
         previous = -1
         for holder in holders[begin : ends[rank]]:
             if holder != previous:
@@ -53,8 +63,9 @@ def sort_by_rank(codes: Array, begins: Array, first: int, last: int, rank_of: Ar
                 cursors[holder] += 1
             previous = holder
         begin = ends[rank]
-    for cursor in cursors:
+    for cursor in cursors[:-1]:
         tails[cursor] = END
+    return tails, heads
 
 
 @kernel

@@ -17,8 +17,9 @@ class OfferIndex:
         self._needs = self._vocabulary.codes(antecedents.flatten())
         self._need_starts = starts(np.diff(list_offsets(antecedents)))
         self._offered = self._vocabulary.codes(offered)
-        keys = _rarest_needs(self._needs, self._need_starts, len(self._vocabulary))
+        keys, signatures = _rarest_needs(self._needs, self._need_starts, len(self._vocabulary))
         self._filed = np.argsort(keys, kind="stable")
+        self._signatures = signatures[self._filed]
         self._file_starts = starts(np.bincount(keys, minlength=len(self._vocabulary) + 1))
 
     def best(self, carts: pa.Array, n: pa.Array) -> pa.Array:
@@ -28,6 +29,7 @@ class OfferIndex:
             list_offsets(carts),
             view(n, np.int32),
             self._filed,
+            self._signatures,
             self._file_starts,
             self._needs,
             self._need_starts,
@@ -37,17 +39,19 @@ class OfferIndex:
 
 
 @kernel
-def _rarest_needs(needs: Array, need_starts: Array, items: int) -> Array:
-    """`items` stands for an empty antecedent."""
+def _rarest_needs(needs: Array, need_starts: Array, items: int) -> tuple[Array, Array]:
+    """Each offer's key (`items` for an empty antecedent), and a word with a bit set for each of its needs."""
     demand = np.zeros(items + 1, np.int64)
     for need in needs:
         demand[need] += 1
     keys = np.full(len(need_starts) - 1, items, np.int64)
+    signatures = np.zeros(len(keys), np.int64)
     for offer in range(len(keys)):
         for need in needs[need_starts[offer] : need_starts[offer + 1]]:
+            signatures[offer] |= 1 << (need & 63)
             if need >= 0 and (keys[offer] == items or demand[need] < demand[keys[offer]]):
                 keys[offer] = need
-    return keys
+    return keys, signatures
 
 
 @kernel
@@ -56,6 +60,7 @@ def _best_offers(
     cart_starts: Array,
     wanted: Array,
     filed: Array,
+    signatures: Array,
     file_starts: Array,
     needs: Array,
     need_starts: Array,
@@ -70,8 +75,10 @@ def _best_offers(
     in_cart = np.full(items + 1, -1, np.int32)
     for cart in range(len(wanted)):
         begin, end = cart_starts[cart], cart_starts[cart + 1]
+        lacking = -1
         for at in range(begin, end):
             in_cart[cart_items[at]] = cart
+            lacking &= ~(1 << (cart_items[at] & 63))
         in_cart[items] = -1
         first, held, n = offsets[cart], 0, min(wanted[cart], items)
         for at in range(begin, end + 1):
@@ -79,6 +86,8 @@ def _best_offers(
             if key < 0:
                 continue
             for entry in range(file_starts[key], file_starts[key + 1]):
+                if signatures[np.uint64(entry)] & lacking:
+                    continue
                 offer = filed[entry]
                 if held == n and offer + 1 >= chosen[first + n - 1]:
                     break

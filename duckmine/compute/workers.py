@@ -12,12 +12,13 @@ class Workers:
     """Runs pieces of work on up to `threads` threads.
 
     `checkpoint` is called before each piece. It may wait, or raise to end the work, which is how an
-    interrupted query stops its kernels.
+    interrupted query stops its kernels. `activity` is for a progress display.
     """
 
     def __init__(self, threads: int = 1, checkpoint: Callable[[], None] = lambda: None) -> None:
         self.threads = threads
         self.checkpoint = checkpoint
+        self.activity = ""
 
     def alone(self) -> "Workers":
         """Workers for use inside a piece, when the other threads are busy with theirs."""
@@ -28,7 +29,7 @@ class Workers:
         parts = max(1, min(self.threads, count // least))
         return [slice(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
 
-    def map(self, work: Callable[[Piece], Result], pieces: Iterable[Piece]) -> list[Result]:
+    def map(self, work: Callable[[Piece], Result], pieces: Iterable[Piece], activity: str = "") -> list[Result]:
         waiting = list(enumerate(pieces))
         queue = iter(waiting)
         results: dict[int, Result] = {}
@@ -40,6 +41,8 @@ class Workers:
                     if failures:
                         return
                     self.checkpoint()
+                    if activity:
+                        self.activity = f"{activity}, {len(results)} of {len(waiting)}"
                     results[index] = work(piece)
             except BaseException as failure:
                 failures.append(failure)

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 from uuid import uuid4
 
@@ -11,14 +11,12 @@ import duckdb
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from duckmine.database.registration import catalog_of
-from duckmine.database.text import identifier, literal
+from duckmine.database.text import identifier, literal, qualified
 from duckmine.errors import Error
 from duckmine.functions.declaration import Function, RowFunction, ValueFunction
 
 
-def run(
-    function: type[Function], arguments: Mapping[str, Any], con: DuckDBPyConnection | None
-) -> DuckDBPyRelation:
+def run(function: type[Function], arguments: Mapping[str, Any], con: DuckDBPyConnection | None) -> DuckDBPyRelation:
     """The function's result, computed once. A scalar's is one row of one column."""
     sources = function.sources()
     con = connection(con, *(arguments.get(name) for name in sources))
@@ -63,9 +61,28 @@ def named(source: Any, con: DuckDBPyConnection) -> Iterator[Any]:
         try:
             yield name
         finally:
-            con.unregister(name)
+            with suppress(duckdb.TransactionException):  # The rollback that must follow drops it.
+                con.unregister(name)
     else:
         yield source
+
+
+def store_table(
+    rows: DuckDBPyRelation,
+    table: str,
+    con: DuckDBPyConnection,
+    *,
+    replace: bool,
+    remedy: str = "allow replacing it",
+) -> None:
+    """Create `table`, a name that may have a database or schema before it, in one statement."""
+    with refusals(), named(rows, con) as source:
+        try:
+            con.execute(f"CREATE {'OR REPLACE ' * replace}TABLE {qualified(table)} AS FROM {source}").complete()
+        except duckdb.CatalogException as error:
+            if "already exists" in str(error):
+                raise Error(f"The table {table!r} exists; choose another name, or {remedy}.") from error
+            raise
 
 
 @contextmanager
@@ -76,6 +93,8 @@ def refusals() -> Iterator[None]:
     except duckdb.InterruptException:
         raise
     except duckdb.Error as error:
+        if "executing the UDF: KeyboardInterrupt" in str(error):
+            raise KeyboardInterrupt from None
         raise Error(sentence(error)) from error
 
 

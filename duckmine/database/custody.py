@@ -55,6 +55,10 @@ def get(handle: int) -> Any:
     return entry.value
 
 
+def held() -> list[Any]:
+    return [entry.value for entry in list(_entries.values())]
+
+
 def release(handle: int) -> None:
     entry = _entries.pop(handle, None)
     if entry and entry.on_release:

@@ -4,6 +4,7 @@ import threading
 from typing import Any
 
 from duckmine.database import custody
+from duckmine.database.checks import refusing_query
 from duckmine.database.sources import Column, Table, scan
 from duckmine.database.text import identifier, literal, render, struct_fields
 from duckmine.database.udf import udf
@@ -39,18 +40,16 @@ def create_macro(function: type[Function], catalog: str, database: str) -> str:
 
 
 def _generated(function: type[Function], database: str) -> str:
-    sources = function.sources()
-    probes = [f"struct_extract({{'ok': 1}}, __duckmine_see('{n}', typeof(__dm_{n})))" for n in sources]
-    scans = [
-        f"(FROM query(__duckmine_scan({identifier(name)}, {kind.as_written})) LIMIT 0) __dm_{name}"
-        for name, kind in sources.items()
+    probes = [
+        f"struct_extract({{'ok': 1}}, __duckmine_see('{name}', typeof(("
+        f"SELECT __dm_row FROM query(__duckmine_scan({identifier(name)}, {kind.as_written})) __dm_row))))"
+        for name, kind in function.sources().items()
     ]
     return render(
         "table_macro",
         name=function.function_name,
         database=database,
         probes=", ".join(probes) or "1",
-        sources=", ".join(scans) or "range(0)",
         arguments="{" + ", ".join(f"'{name}': {identifier(name)}" for name in function.parameters) + "}",
     )
 
@@ -85,5 +84,4 @@ def generate(name: str, arguments: dict[str, Any], database: str) -> str:
         }
         return call.query(Binding(tables, custody.owner_sql(database)))
     except Error as refusal:
-        # Raised when this text is bound: before any work, and without the preamble of a Python exception.
-        return f"FROM query(error({literal(str(refusal))}))"
+        return refusing_query(refusal)

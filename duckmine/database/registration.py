@@ -1,6 +1,8 @@
 """Making duckmine's functions available on a connection."""
 
 import threading
+from contextlib import suppress
+from inspect import signature
 from os import PathLike
 from typing import Any
 from uuid import uuid4
@@ -12,7 +14,7 @@ from duckdb.func import FunctionNullHandling, PythonUDFType
 
 from duckmine.database.macros import create_macro
 from duckmine.database.text import identifier
-from duckmine.database.udf import UDFS
+from duckmine.database.udf import UDFS, Udf
 from duckmine.errors import Error
 from duckmine.functions import FUNCTIONS
 
@@ -52,6 +54,7 @@ def register(con: DuckDBPyConnection, *, catalog: str = "duckmine") -> DuckDBPyC
                     "rename it, or choose another prefix, as in register(con, catalog='mine')."
                 )
             _install(cursor, catalog)
+    _reach_open_transaction(con)
     _catalogs[con] = catalog
     return con
 
@@ -69,17 +72,35 @@ def _schemas(cursor: DuckDBPyConnection) -> list[tuple[str, str]]:
     return cursor.execute("SELECT lower(database_name), lower(schema_name) FROM duckdb_schemas()").fetchall()
 
 
+def _create_udf(con: DuckDBPyConnection, name: str, udf: Udf) -> None:
+    con.create_function(
+        name,
+        udf.function,
+        None,
+        udf.returns,
+        type=PythonUDFType.ARROW if udf.arrow else PythonUDFType.NATIVE,
+        null_handling=FunctionNullHandling.SPECIAL,
+        side_effects=udf.volatile,
+    )
+
+
+def _reach_open_transaction(con: DuckDBPyConnection) -> None:
+    """A transaction that began before the UDFs were made cannot see them, so it gets copies of its own."""
+    with suppress(duckdb.ResourceInUseException, duckdb.TransactionException):
+        if con.sql("SELECT txid_current()").fetchall() != con.sql("SELECT txid_current()").fetchall():
+            return
+        if not con.sql("FROM duckdb_functions() WHERE function_name = '__duckmine_generate'").fetchall():
+            for name, udf in UDFS.items():
+                copy, parameters = f"{name}_{uuid4().hex}", ", ".join(signature(udf.function).parameters)
+                _create_udf(con, copy, udf)
+                con.execute(f"CREATE TEMP MACRO {name}({parameters}) AS {copy}({parameters})").complete()
+
+
 def _install(cursor: DuckDBPyConnection, catalog: str) -> None:
-    for name, udf in UDFS.items():
-        cursor.create_function(
-            name,
-            udf.function,
-            None,
-            udf.returns,  # type: ignore[arg-type]
-            type=PythonUDFType.ARROW if udf.arrow else PythonUDFType.NATIVE,
-            null_handling=FunctionNullHandling.SPECIAL,
-            side_effects=udf.volatile,
-        )
+    # They exist already if the catalog was detached, or is being added under a second name.
+    with suppress(duckdb.CatalogException):
+        for name, udf in UDFS.items():
+            _create_udf(cursor, name, udf)
     database = uuid4().hex
     statements = [
         f"ATTACH ':memory:' AS {identifier(catalog)} (READ_WRITE)",

@@ -14,7 +14,7 @@ from typing import Any
 from duckmine.compute.task import Task
 from duckmine.compute.workers import Workers
 from duckmine.database import custody
-from duckmine.database.text import literal, render
+from duckmine.database.text import identifier, literal, render
 from duckmine.database.udf import Batch, udf
 from duckmine.errors import Error
 
@@ -36,10 +36,10 @@ class TaskKind:
         _TASKS[self.name] = self.task_class
         udf(f"take_{self.name}", f"STRUCT({self.columns})[]", arrow=True)(take)
 
-    def query(self, owner: str, options: str, inputs: Mapping[str, str]) -> str:
+    def query(self, owner: str, options: Mapping[str, Any], inputs: Mapping[str, str]) -> str:
         """A query for the task's result. Each of `inputs` is a query with one column, named `__dm_value`."""
-        feeds = (render("run_feed", part=literal(part), rows=rows) for part, rows in inputs.items())
-        return render("run", task=self.name, owner=owner, options=options, feeds=" + ".join(feeds))
+        feeds = (render("run_feed", part=identifier(part), rows=rows) for part, rows in inputs.items())
+        return render("run", task=self.name, owner=owner, options=literal(options), feeds=" + ".join(feeds))
 
 
 class _Run:
@@ -47,7 +47,7 @@ class _Run:
         self.task = task
         self.result: Batch = None
         self.failure: BaseException | None = None
-        self._workers = Workers(threads, self._checkpoint)
+        self.workers: Workers | None = Workers(threads, self._checkpoint)
         self._thread = threading.Thread(target=self._compute, daemon=True)
         self._polled = time.monotonic()
         self._abandoned = False
@@ -66,11 +66,14 @@ class _Run:
 
     def _compute(self) -> None:
         try:
-            self.result = self.task.compute(self._workers)
+            assert self.workers
+            self.result = self.task.compute(self.workers)
         except BaseException as failure:
             self.failure = failure
         finally:
-            del self.task, self._workers  # Frees the input now, not at the next garbage collection.
+            # Frees the input now, not at the next garbage collection.
+            del self.task
+            self.workers = None
 
     def _checkpoint(self) -> None:
         while not self._abandoned:
@@ -80,23 +83,28 @@ class _Run:
         raise Error("The query was abandoned.")
 
 
+def activity() -> str:
+    """What the running tasks are doing."""
+    workers = (run.workers for run in custody.held() if isinstance(run, _Run))
+    return "; ".join(each.activity for each in workers if each and each.activity)
+
+
 @udf("open", "BIGINT")
 def open_run(owner: dict[str, Any], task: str, options: dict[str, Any], threads: int) -> int:
     run = _Run(resolve_name(_TASKS[task])(options), threads)
     return custody.hold(owner, run, run.abandon)
 
 
-@udf("feed", "INTEGER", arrow=True)
-def feed(handle: Batch, part: Batch, rows: Batch) -> Batch:
-    import pyarrow as pa
-
+@udf("feed", "BIGINT", arrow=True)
+def feed(handle: Batch, labelled: Batch) -> Batch:
+    """`labelled` is a struct of one field, named for the input."""
     run: _Run = custody.get(handle[0].as_py())
     try:
-        for batch in [] if run.failure else rows.chunks:
-            run.task.feed(part[0].as_py(), batch)
+        for batch in [] if run.failure else labelled.chunks:
+            run.task.feed(batch.type.field(0).name, batch.field(0))
     except Error as refusal:
         run.failure = refusal
-    return pa.nulls(len(rows), pa.int32())
+    return handle
 
 
 @udf("wait", "VARCHAR")

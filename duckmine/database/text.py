@@ -17,6 +17,11 @@ def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
+def qualified(name: str) -> str:
+    """A dotted name, each part of which may be in double quotes, with every part quoted."""
+    return ".".join(identifier(_unquoted(part)) for part in re.findall(r'(?:"[^"]*")+|[^.]+', name))
+
+
 def literal(value: object) -> str:
     """A Python value as a DuckDB constant."""
     match value:

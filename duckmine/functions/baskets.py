@@ -3,6 +3,7 @@
 from typing import Annotated, Any
 
 from duckmine.baskets import queries, recommending
+from duckmine.baskets.encoding import Encoding, encode
 from duckmine.baskets.queries import DEFAULT_MAX_RESULTS, Search
 from duckmine.database.text import literal
 from duckmine.errors import Error
@@ -13,9 +14,7 @@ DEFAULT_SUPPORT = 0.01
 
 MaxResults = Annotated[int, Whole("A larger result is refused.", 1)]
 MaxLength = Annotated[int | None, Whole("Most items in an itemset or rule; NULL for no limit.", 1)]
-MaxBasketSize = Annotated[
-    int | None, Whole("Baskets with more distinct items are left out, from the total too.", 1)
-]
+MaxBasketSize = Annotated[int | None, Whole("Baskets with more distinct items are left out, from the total too.", 1)]
 Engine = Annotated[str, Choice("What counts the supports; the results are the same.", "auto", "sql", "native")]
 
 
@@ -24,7 +23,7 @@ class _Baskets(Function):
     basket: Annotated[str | None, Text("The column that names the basket; left out if `item` is a list.")] = None
     item: Annotated[str | None, Text("The column of items, or of lists of items.")] = None
 
-    def rows(self, binding: Binding, max_basket_size: int | None) -> str:
+    def encoding(self, binding: Binding, max_basket_size: int | None) -> Encoding:
         table = binding.tables["source"]
         if self.item is None:
             raise Error(f"{self.function_name} needs item, the name of the column that holds the items.")
@@ -32,9 +31,11 @@ class _Baskets(Function):
         if self.basket is None and not item.is_list:
             raise Error(f"{self.function_name} needs basket, since the item column {item.name!r} does not hold lists.")
         basket = None if self.basket is None else table.column("basket", self.basket)
+        if self.basket is not None and item.is_list:
+            raise Error(f"basket is {self.basket!r}, but {item.name!r} holds lists, a basket a row; leave basket out.")
         if basket == item:
             raise Error(f"basket and item are both {item.name!r}; name two different columns.")
-        return queries.basket_rows(table, basket, item, max_basket_size)
+        return encode(table, basket, item, max_basket_size)
 
 
 class Cooccurrence(_Baskets, TableFunction):
@@ -51,9 +52,18 @@ class Cooccurrence(_Baskets, TableFunction):
     max_results: MaxResults = 10 * DEFAULT_MAX_RESULTS
 
     def query(self, binding: Binding) -> str:
-        rows = self.rows(binding, self.max_basket_size)
+        encoding = self.encoding(binding, self.max_basket_size)
         return queries.cooccurrence(
-            Search(rows, 0.0, self.min_count, 2, self.max_results, self.engine, binding.owner, "raise min_count.")
+            Search(
+                encoding,
+                0.0,
+                self.min_count,
+                2,
+                self.max_results,
+                self.engine,
+                binding.owner,
+                "raise min_count.",
+            )
         )
 
 
@@ -74,7 +84,7 @@ class _Frequent(_Baskets):
     def search(self, binding: Binding, engine: str) -> Search:
         neither = self.min_support is None and self.min_count is None
         return Search(
-            self.rows(binding, self.max_basket_size),
+            self.encoding(binding, self.max_basket_size),
             DEFAULT_SUPPORT if neither else self.min_support or 0.0,
             self.min_count or 1,
             self.max_length,
@@ -120,10 +130,9 @@ class Rules(_Rules, TableFunction):
 
     function_name = "rules"
     returns = (
-        "`antecedent, consequent, rule, count, support, confidence, lift, leverage, conviction`, "
-        "highest lift first"
+        "`antecedent, consequent, rule, count, support, confidence, lift, leverage, conviction`, highest lift first"
     )
-    example = "FROM duckmine.rules('sales', basket := 'receipt', item := 'product', min_support := 0.01)"
+    example = "CREATE TABLE cross_sell AS FROM duckmine.rules('sales', basket := 'receipt', item := 'product')"
 
     engine: Engine = "auto"
 

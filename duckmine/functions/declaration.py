@@ -64,7 +64,7 @@ class Function(_Declared):
             for name, hint in annotations.items()
             if hasattr(hint, "__metadata__")
         }
-        cls.__init__ = _check_arguments  # type: ignore[method-assign]
+        cls.__init__ = _check_arguments  # type: ignore[method-assign, assignment]
         if "function_name" in vars(cls):
             DECLARED[cls.function_name] = cls
 

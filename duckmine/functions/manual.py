@@ -39,8 +39,12 @@ def docstring(function: type[Function]) -> str:
 
 
 def reference(functions: Iterable[type[Function]]) -> str:
-    """The body of docs/reference.md."""
-    sections = []
+    """The text of docs/reference.md."""
+    sections = [
+        "# Reference\n\nWritten by `docs/write_reference.py` from the declarations. Each function has the same name "
+        "and parameters in SQL,\nin Python and in the shell; see [Calling duckmine](calling.md). The examples run "
+        "in order on `examples/tables.sql`.\n"
+    ]
     for function in functions:
         rows = "\n".join(
             f"| `{name}` | {'required' if p.default is REQUIRED else f'`{shown_default(p)}`'} | {meaning(p)} |"
