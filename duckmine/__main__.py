@@ -1,0 +1,5 @@
+import sys
+
+from duckmine.cli.main import main
+
+sys.exit(main())

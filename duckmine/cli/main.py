@@ -1,0 +1,73 @@
+"""Runs one shell command."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+import duckdb
+from duckdb import DuckDBPyConnection, DuckDBPyRelation
+
+from duckmine.cli import inputs, outputs
+from duckmine.cli.arguments import function_arguments, parse
+from duckmine.cli.progress import run_with_progress
+from duckmine.database import calls
+from duckmine.database.registration import connect
+from duckmine.errors import Error
+from duckmine.functions import FUNCTIONS
+from duckmine.functions.declaration import RowFunction
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        options = parse(sys.argv[1:] if arguments is None else arguments)
+        with calls.refusals(), _open(options) as con:
+            outputs.check_destination(options, con)
+            if (result := run_with_progress(lambda: _execute(options, con), con)) is not None:
+                outputs.show(result, options)
+    except BrokenPipeError:
+        sys.stdout = None  # A reader such as `head` has had enough; flushing at exit would complain again.
+    except (Error, OSError) as error:
+        print(f"duckmine: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("duckmine: interrupted", file=sys.stderr)
+        return 130
+    return 0
+
+
+def _open(options: Namespace) -> DuckDBPyConnection:
+    if options.db is None:
+        return connect()
+    writes = options.save is not None or (
+        options.command == "sql"
+        and any(each.type != duckdb.StatementType.SELECT for each in duckdb.extract_statements(options.query))
+    )
+    if not writes and not Path(options.db).exists():
+        raise Error(f"--db is {options.db!r}, but there is no such file.")
+    return connect(options.db, read_only=not writes)
+
+
+def _execute(options: Namespace, con: DuckDBPyConnection) -> DuckDBPyRelation | None:
+    """Does the command's work and stores its result. Returns the result if it is to be shown instead."""
+    if options.command == "sql":
+        statements = con.extract_statements(options.query)
+        if not statements:
+            raise Error('The query is empty; pass SQL such as "FROM duckmine.help()".')
+        for statement in statements[:-1]:
+            con.execute(statement).complete()
+        result = con.sql(statements[-1].query).materialize()
+        if result.columns in (["Count"], ["Success"]) and statements[-1].type != duckdb.StatementType.SELECT:
+            return None
+    else:
+        function = FUNCTIONS[options.command]
+        arguments = function_arguments(function, options)
+        function(**arguments)  # Refuses a bad argument before any file is read.
+        with inputs.files_read(function, arguments, options, con) as arguments:
+            result = calls.run(function, arguments, con)
+        if order := getattr(function, "display_order", ""):
+            result = result.order(order).materialize()
+        if issubclass(function, RowFunction) and result.types[0].id == "list":
+            result = result.project(f"unnest({function.function_name}, max_depth := 2)")
+    return None if outputs.store(result, options, con) else result
