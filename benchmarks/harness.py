@@ -1,0 +1,74 @@
+"""Timing, data and tables for the benchmarks."""
+
+import os
+import resource
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+# A contender slower than this is timed once: more runs would not change who wins.
+SLOW_SECONDS = 5
+
+
+def data_folder(name: str) -> Path:
+    if "DUCKMINE_DATA" not in os.environ:
+        sys.exit("Skipped: set DUCKMINE_DATA to the folder that holds baskets/ and uci/.")
+    return Path(os.environ["DUCKMINE_DATA"]) / name
+
+
+def seconds(job: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    job()
+    return time.perf_counter() - start
+
+
+def race(jobs: Mapping[str, Callable[[], object]], runs: int = 5) -> dict[str, float]:
+    """Median seconds of each job. They take turns, so that a noisy spell slows all alike, after a warm-up."""
+    first = {name: seconds(job) for name, job in jobs.items()}
+    times = {name: [] for name in jobs if first[name] < SLOW_SECONDS or name.startswith("duckmine")}
+    for _ in range(runs):
+        for name, measured in times.items():
+            if len(measured) < 1 or measured[0] < SLOW_SECONDS:
+                measured.append(seconds(jobs[name]))
+    return first | {name: statistics.median(measured) for name, measured in times.items()}
+
+
+def in_new_process(*arguments: str) -> str:
+    return subprocess.run([sys.executable, *arguments], check=True, capture_output=True, text=True).stdout
+
+
+def extra_peak_megabytes(job: Callable[[], object]) -> float:
+    """How far the job raises the process's memory above what it holds now. Linux only."""
+    Path("/proc/self/clear_refs").write_text("5")
+    before = int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
+    job()
+    status = dict(line.split(":") for line in Path("/proc/self/status").read_text().splitlines())
+    return (int(status["VmHWM"].split()[0]) * 1024 - before) / 1e6
+
+
+def heading(title: str, columns: Sequence[str]) -> None:
+    print(f"\n### {title}\n")
+    row(*columns)
+    print("|---" + "|--:" * (len(columns) - 1) + "|")
+
+
+def row(*cells: object) -> None:
+    def shown(cell: object) -> str:
+        if isinstance(cell, float):
+            return f"{cell:.3g}" if cell < 1000 else f"{cell:,.0f}"
+        return f"{cell:,}" if isinstance(cell, int) else str(cell)
+
+    print("| " + " | ".join(map(shown, cells)) + " |", flush=True)
+
+
+def main(parts: Mapping[str, Callable[..., None]]) -> None:
+    """Run the part named on the command line, with any further arguments, or else every public part."""
+    if len(sys.argv) > 1:
+        parts[sys.argv[1]](*sys.argv[2:])
+    else:
+        for name, part in parts.items():
+            if not name.startswith("_"):
+                part()

@@ -1,0 +1,120 @@
+import csv
+import signal
+import subprocess
+import sys
+
+import duckdb
+import pytest
+
+from duckmine.cli.main import main
+
+CSV = "receipt,product\n1,007\n1,7\n2,007\n2,7\n3,1.10\n3,1.1\n"
+COLUMNS = ["--basket", "receipt", "--item", "product"]
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "sales.csv").write_text(CSV)
+    return tmp_path
+
+
+@pytest.fixture
+def shell(capsys):
+    def run(*arguments, status=0):
+        assert main(arguments) == status
+        printed = capsys.readouterr()
+        return printed.err if status else printed.out
+
+    return run
+
+
+def test_codes_stay_as_written(shell):
+    printed = shell("rules", "sales.csv", *COLUMNS)
+    assert "007 => 7" in printed and "1.10 => 1.1" in printed and "4 rows" in printed
+
+
+def test_a_shortened_table_says_so(shell):
+    assert "4 rows; the first 1 are shown" in shell("rules", "sales.csv", *COLUMNS, "--rows", "1")
+
+
+@pytest.mark.parametrize(
+    ("content", "flags"),
+    [
+        (CSV.replace(",", ";").encode(), []),
+        (CSV.replace(",", "\t").replace("\n", "\r\n").encode("utf-8-sig"), []),
+        (f"Sales in May\n\n{CSV}\n,\n".encode(), []),
+        (f"Sales in May,\n{CSV}".encode(), ["--skip", "1"]),
+        (CSV.replace("receipt,product", "Receipt , PRODUCT").encode(), []),
+        (CSV.encode("utf-16"), ["--encoding", "utf-16"]),
+    ],
+)
+def test_files_as_people_save_them(shell, folder, content, flags):
+    (folder / "saved.csv").write_bytes(content)
+    assert shell("rules", "saved.csv", *COLUMNS, *flags) == shell("rules", "sales.csv", *COLUMNS)
+
+
+def test_another_encoding_is_named_as_the_cause(shell, folder):
+    (folder / "saved.csv").write_bytes("receipt,product\n1,café\n1,€\n".encode("cp1252"))
+    assert "--encoding" in shell("rules", "saved.csv", *COLUMNS, status=2)
+    assert "café => €" in shell("rules", "saved.csv", *COLUMNS, "--encoding", "cp1252")
+
+
+def test_results_go_to_files_and_tables(shell):
+    shell("rules", "sales.csv", *COLUMNS, "--output", "r.parquet", "--db", "shop.duckdb", "--save", "my rules")
+    assert duckdb.sql("SELECT count(*) FROM 'r.parquet'").fetchall() == [(4,)]
+    assert "007 => 7" in shell("recommend", "my rules", "--db", "shop.duckdb", "--items", "007,x")
+    assert shell("sql", "--db", "shop.duckdb", 'SELECT count(*) n FROM "my rules"', "--output", "-") == "n\n4\n"
+
+
+def test_save_replaces_a_table_only_when_told(shell):
+    shell("sql", "--db", "shop.duckdb", "CREATE TABLE sales AS FROM 'sales.csv'")
+    command = ["itemsets", "sales", *COLUMNS, "--db", "shop.duckdb", "--save", "sales"]
+    assert "--replace" in shell(*command, status=2)
+    assert "receipt" in shell("sql", "--db", "shop.duckdb", "FROM sales")
+    shell(*command, "--replace")
+    assert "support" in shell("sql", "--db", "shop.duckdb", "FROM sales")
+
+
+def test_items_stay_text_in_a_spreadsheet_and_a_terminal(shell, folder):
+    (folder / "odd.csv").write_text("receipt,product\n1,=1+1\n1,-5\n2,[bold]x\n2,\x1b[2J\n")
+    rows = list(csv.reader(shell("cooccurrence", "odd.csv", *COLUMNS, "--output", "-").splitlines()))
+    assert ["-5", "'=1+1"] in [row[:2] for row in rows]
+    printed = shell("cooccurrence", "odd.csv", *COLUMNS)
+    assert "[bold]x" in printed and "\x1b" not in printed
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["rule"], "did you mean 'rules'"),
+        (["rules", "sales.csv", *COLUMNS, "--min-suport", "1"], "did you mean '--min-support'"),
+        (["rules", "sales.csv", *COLUMNS, "--min-support", "1%"], "min_support is '1%'"),
+        (["rules", "absent.csv", *COLUMNS], "absent.csv"),
+        (["rules", "sales", *COLUMNS, "--db", "absent.duckdb"], "no such file"),
+        (["rules", "sales.csv", *COLUMNS, "--output", "sales.csv"], "also an input"),
+        (["rules", "sales.csv", *COLUMNS, "--save", "r"], "needs --db"),
+        (["rules"], "needs source"),
+        (["sql", "SELEC 1"], "syntax error"),
+    ],
+)
+def test_mistakes_get_a_sentence_and_change_nothing(shell, folder, arguments, message):
+    assert message in shell(*arguments, status=2)
+    assert [(path.name, path.read_text()) for path in folder.iterdir()] == [("sales.csv", CSV)]
+
+
+def test_long_work_shows_progress_and_stops_on_ctrl_c():
+    endless = "SELECT range AS b, 1 AS i FROM range(100000000000000) WHERE hash(range) = 1"
+    with subprocess.Popen(
+        [sys.executable, "-m", "duckmine", "rules", endless, "--basket", "b", "--item", "i"],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+    ) as process:
+        try:
+            assert "running the query" in process.stderr.readline()
+            process.send_signal(signal.SIGINT)
+            assert process.wait(30) == 130
+            assert "Traceback" not in process.stderr.read()
+        finally:
+            process.kill()
