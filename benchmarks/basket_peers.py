@@ -88,4 +88,9 @@ def mlxtend_itemsets(con, min_count):
 
 
 def fastapriori_pairs(con):
-    store(con, fastapriori.find_associations(con.sql("FROM sales").df(), "basket", "item", sorted_by=None))
+    store(
+        con,
+        fastapriori.find_associations(
+            con.sql("FROM sales").df(), "basket", "item", min_conviction=None, sorted_by=None
+        ),
+    )

@@ -15,7 +15,6 @@ from duckmine.errors import Error
 _BRANCH_GROUPS = 16
 # Rows ranked at a time: few enough for the shuffling to stay in the processor's cache.
 _SLAB_ROWS = 100_000
-_ROWS_WORTH_THREADS = 50_000
 
 
 class CountItemsets(Task):
@@ -59,7 +58,7 @@ class CountItemsets(Task):
         offsets = np.zeros(first_row[-1] + 1, np.int64)
         codes = np.empty(first_code[-1], code_of.dtype)
         counts = np.empty(first_row[-1], np.int64)
-        (workers if len(counts) > _ROWS_WORTH_THREADS else workers.alone()).map(
+        workers.sized_for(len(counts)).map(
             lambda t: kernels.spell(trees[t], code_of, first_row[t], first_code[t], offsets, codes, counts),
             range(len(trees)),
         )

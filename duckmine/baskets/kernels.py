@@ -11,7 +11,9 @@ them out later, and small enough to refuse an oversized result cheaply.
 import numpy as np
 
 from duckmine.compute.arrays import Array
-from duckmine.compute.jit import inline, kernel, popcount
+from duckmine.compute.intrinsics import popcount
+from duckmine.compute.jit import helper, kernel
+from duckmine.compute.maths import sort_by_key
 
 END = -1
 ONE = np.uint64(1)
@@ -142,7 +144,7 @@ def _with_room(rows: Array, needed: int) -> Array:
     return larger
 
 
-@inline
+@helper
 def _record(records: Array, row: int, length: int, rank: int, count: int) -> None:
     records[row, 0], records[row, 1], records[row, 2] = length, rank, count
 
@@ -217,7 +219,7 @@ def _search_bitmaps(
     return records, found
 
 
-@inline
+@helper
 def _bitmaps_are_cheaper(baskets: int, extensions: int, entries: int, read: int) -> bool:
     """Compares one level of both searches. Bitmaps are favoured, since they gain on deeper levels."""
     pairs_of_words = extensions * (extensions / 2) * (baskets / 64 + 8)
@@ -263,33 +265,19 @@ def search(
                 _record(records, found + index, length + 1, ranks[index], counts[index])
             found += len(ranks)
         elif _bitmaps_are_cheaper(len(positions), len(ranks), entries, read):
-            _sort_by_count(ranks, counts)
+            sort_by_key(ranks, counts, len(ranks))
             bitmaps = _to_bitmaps(tails, positions, ranks, scratch)
             records, found = _search_bitmaps(
                 bitmaps, ranks, counts, length, min_count, max_length, allowance, records, found
             )
         else:
-            _sort_by_count(ranks, counts)
+            sort_by_key(ranks, counts, len(ranks))
             delivered = _deliver(tails, positions, ranks, counts, scratch)
             begin = 0
             for index in range(len(ranks)):
                 stack.append((length + 1, ranks[index], delivered[begin : begin + counts[index]]))
                 begin += counts[index]
     return records[:found]
-
-
-@kernel
-def _sort_by_count(ranks: Array, counts: Array) -> None:
-    """Shell sort by count, then rank. NumPy's sorts would double the time that these kernels take to compile."""
-    gap = len(ranks)
-    while gap > 1:
-        gap = max(1, gap * 3 // 7)
-        for index in range(gap, len(ranks)):
-            rank, count, at = ranks[index], counts[index], index
-            while at >= gap and (counts[at - gap], ranks[at - gap]) > (count, rank):
-                ranks[at], counts[at] = ranks[at - gap], counts[at - gap]
-                at -= gap
-            ranks[at], counts[at] = rank, count
 
 
 @kernel

@@ -48,9 +48,19 @@ def _read_only(buffer: pa.Buffer | None, dtype: DTypeLike, start: int, count: in
     return values
 
 
-def to_arrow(values: Array) -> pa.Array:
-    buffer = pa.py_buffer(np.ascontiguousarray(values))
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
+def to_arrow(values: Array, missing: Array | None = None) -> pa.Array:
+    buffers = [_validity(missing), pa.py_buffer(np.ascontiguousarray(values))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def to_doubles(values: Sequence[float] | Array) -> pa.Array:
+    """NaN becomes NULL."""
+    doubles = np.asarray(values, np.float64)
+    return to_arrow(doubles, np.isnan(doubles))
+
+
+def _validity(missing: Array | None) -> pa.Buffer | None:
+    return pa.py_buffer(np.packbits(~missing, bitorder="little")) if missing is not None and missing.any() else None
 
 
 def to_lists(offsets: Array, values: pa.Array) -> pa.Array:
@@ -61,13 +71,15 @@ def to_struct(**fields: pa.Array) -> pa.Array:
     return pa.StructArray.from_arrays(list(fields.values()), names=list(fields))
 
 
-def to_binary(values: Sequence[bytes]) -> pa.Array:
-    buffers = [None, pa.py_buffer(starts([len(value) for value in values])), pa.py_buffer(b"".join(values))]
+def to_binary(values: Sequence[bytes | None]) -> pa.Array:
+    present = [value or b"" for value in values]
+    missing = np.array([value is None for value in values], bool)
+    buffers = [_validity(missing), pa.py_buffer(starts(list(map(len, present)))), pa.py_buffer(b"".join(present))]
     return pa.Array.from_buffers(pa.large_binary(), len(values), buffers)
 
 
-def to_text(values: Sequence[str]) -> pa.Array:
-    return to_binary([value.encode() for value in values]).view(pa.large_string())
+def to_text(values: Sequence[str | None]) -> pa.Array:
+    return to_binary([None if value is None else value.encode() for value in values]).view(pa.large_string())
 
 
 def starts(lengths: Sequence[int] | Array) -> Array:

@@ -6,7 +6,6 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
-from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -16,16 +15,15 @@ def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
 
 
-def inline(function: Function) -> Function:
-    """A helper that is compiled into the kernels that call it."""
-    return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
+def lean_kernel(function: Function) -> Function:
+    """A kernel that allocates no array. It counts no references, which in tight code can cost more than the work."""
+    return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy", _nrt=False)(function))
 
 
-def _popcount(_context: Any, word: Any) -> Any:
-    return numba.int64(word), lambda _context, builder, _signature, arguments: builder.ctpop(arguments[0])
-
-
-popcount: Callable[[Any], int] = intrinsic(_popcount)
+def helper(function: Function) -> Function:
+    """Allocates no array, and is compiled into the kernels that call it. Python cannot call it."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    return cast(Function, numba.njit(forceinline=True, error_model="numpy", **options)(function))
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]

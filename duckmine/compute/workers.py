@@ -24,10 +24,20 @@ class Workers:
         """Workers for use inside a piece, when the other threads are busy with theirs."""
         return Workers(1, self.checkpoint)
 
+    def sized_for(self, rows: int) -> "Workers":
+        """These workers, or one of them if starting a thread would take longer than a pass over the rows."""
+        return self if rows > 20_000 else self.alone()
+
     def slices(self, count: int, least: int = 16_384) -> list[slice]:
         """`range(count)` cut into one slice a thread, or fewer if they would be shorter than `least`."""
         parts = max(1, min(self.threads, count // least))
         return [slice(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
+
+    def together(self, work: Callable[[int], Result], size: int) -> list[Result]:
+        """`work(0)` to `work(size - 1)`, all at once and with no pause, for pieces that wait for each other."""
+        self.checkpoint()
+        all_started = threading.Barrier(size)
+        return Workers(size).map(lambda rank: (all_started.wait(), work(rank))[1], range(size))
 
     def map(self, work: Callable[[Piece], Result], pieces: Iterable[Piece], activity: str = "") -> list[Result]:
         waiting = list(enumerate(pieces))

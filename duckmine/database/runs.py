@@ -4,6 +4,7 @@ DuckDB cannot interrupt a UDF. So the task computes on a thread of its own while
 pauses as soon as the polls stop.
 """
 
+import json
 import threading
 import time
 from collections.abc import Mapping
@@ -39,7 +40,7 @@ class TaskKind:
     def query(self, owner: str, options: Mapping[str, Any], inputs: Mapping[str, str]) -> str:
         """A query for the task's result. Each of `inputs` is a query with one column, named `__dm_value`."""
         feeds = (render("run_feed", part=identifier(part), rows=rows) for part, rows in inputs.items())
-        return render("run", task=self.name, owner=owner, options=literal(options), feeds=" + ".join(feeds))
+        return render("run", task=self.name, owner=owner, options=literal(json.dumps(options)), feeds=" + ".join(feeds))
 
 
 class _Run:
@@ -90,8 +91,8 @@ def activity() -> str:
 
 
 @udf("open", "BIGINT")
-def open_run(owner: dict[str, Any], task: str, options: dict[str, Any], threads: int) -> int:
-    run = _Run(resolve_name(_TASKS[task])(options), threads)
+def open_run(owner: dict[str, Any], task: str, options: str, threads: int) -> int:
+    run = _Run(resolve_name(_TASKS[task])(json.loads(options)), threads)
     return custody.hold(owner, run, run.abandon)
 
 
