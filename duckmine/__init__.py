@@ -3,24 +3,64 @@
 from duckmine.database.registration import connect, register
 from duckmine.errors import Error
 from duckmine.functions import baskets as _baskets
+from duckmine.functions import evaluation as _evaluation
+from duckmine.functions import trees as _trees
+from duckmine.functions import using as _using
 from duckmine.functions.help import Help as _Help
-from duckmine.python import as_relation, as_value, python_function
+from duckmine.model import Model, as_model, load
+from duckmine.python import as_relation, as_row_values, as_value, python_function
 
 cooccurrence = python_function(_baskets.Cooccurrence, as_relation)
 itemsets = python_function(_baskets.Itemsets, as_relation)
 rules = python_function(_baskets.Rules, as_relation)
 rules_sql = python_function(_baskets.RulesSql, as_value)
 recommend = python_function(_baskets.Recommend, as_value)
+
+tree = python_function(_trees.Tree, as_model)
+forest = python_function(_trees.Forest, as_model)
+boost = python_function(_trees.Boost, as_model)
+
+predict = python_function(_using.Predict, as_row_values)
+probability = python_function(_using.Probability, as_row_values)
+explain = python_function(_using.Explain, as_row_values)
+reasons = python_function(_using.Reasons, as_row_values)
+score = python_function(_using.Score, as_relation)
+to_sql = python_function(_using.ToSql, as_value)
+describe = python_function(_using.Describe, as_relation)
+
+importance = python_function(_evaluation.Importance, as_relation)
+evaluate = python_function(_evaluation.Evaluate, as_relation)
+confusion = python_function(_evaluation.Confusion, as_relation)
+cross_validate = python_function(_evaluation.CrossValidate, as_relation)
+tune = python_function(_evaluation.Tune, as_model)
+
 help = python_function(_Help, as_relation)
 
 __all__ = [
     "Error",
+    "Model",
+    "boost",
+    "confusion",
     "connect",
     "cooccurrence",
+    "cross_validate",
+    "describe",
+    "evaluate",
+    "explain",
+    "forest",
     "help",
+    "importance",
     "itemsets",
+    "load",
+    "predict",
+    "probability",
+    "reasons",
     "recommend",
     "register",
     "rules",
     "rules_sql",
+    "score",
+    "to_sql",
+    "tree",
+    "tune",
 ]

@@ -23,6 +23,18 @@ def as_value(result: DuckDBPyRelation) -> Any:
     return result.fetchall()[0][0]
 
 
+def as_row_values(result: DuckDBPyRelation) -> Any:
+    """What a row function gave: one value for one row, or a NumPy array for a source."""
+    if len(result.columns) == 1:
+        return as_value(result)
+    values = result.project(f"#{len(result.columns)} AS answer")
+    if values.types[0].id in ("list", "enum"):
+        import numpy as np
+
+        return np.fromiter((row[0] for row in values.fetchall()), object)
+    return values.fetchnumpy()["answer"]
+
+
 def python_function(
     declaration: Callable[Parameters, Function], convert: Callable[[DuckDBPyRelation], Result]
 ) -> Callable[Parameters, Result]:

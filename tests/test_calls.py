@@ -53,6 +53,12 @@ def test_calls_nest_and_repeat_in_one_query(con, engine):
     assert con.sql(f"SELECT count(*) FROM ({inner}) a, ({inner}) b").fetchall() == [(9,)]
 
 
+def test_a_call_works_in_a_correlated_subquery(con, engine):
+    con.execute(f"CREATE TABLE sales AS {SALES}")
+    inner = f"SELECT count(*) FROM duckmine.itemsets('sales', 'b', 'i', engine := '{engine}') WHERE length = n"
+    assert con.sql(f"SELECT n, ({inner}) FROM range(1, 3) r(n) ORDER BY n").fetchall() == [(1, 2), (2, 1)]
+
+
 def test_a_prepared_statement_mines_anew(con, engine):
     con.execute(f"CREATE TABLE sales AS {SALES}")
     con.execute(f"PREPARE p AS SELECT count FROM duckmine.cooccurrence('sales', 'b', 'i', engine := '{engine}')")

@@ -34,6 +34,12 @@ def test_codes_stay_as_written(shell):
     assert "007 => 7" in printed and "1.10 => 1.1" in printed and "4 rows" in printed
 
 
+def test_nothing_is_taken_for_a_comment_or_a_query(shell, folder):
+    (folder / "with tax.csv").write_text("receipt,product\n1,'007'\n#2,007\n" + "3,a\n" * 30_000 + '4,"x, y"\n')
+    printed = shell("itemsets", "with tax.csv", *COLUMNS)
+    assert "4 rows" in printed and "0.25" in printed and "x, y" in printed
+
+
 def test_a_shortened_table_says_so(shell):
     assert "4 rows; the first 1 are shown" in shell("rules", "sales.csv", *COLUMNS, "--rows", "1")
 
@@ -93,6 +99,7 @@ def test_items_stay_text_in_a_spreadsheet_and_a_terminal(shell, folder):
         (["rules", "absent.csv", *COLUMNS], "absent.csv"),
         (["rules", "sales", *COLUMNS, "--db", "absent.duckdb"], "no such file"),
         (["rules", "sales.csv", *COLUMNS, "--output", "sales.csv"], "also an input"),
+        (["rules", "FROM 'sales.csv'", *COLUMNS, "--output", "sales.csv"], "also an input"),
         (["rules", "sales.csv", *COLUMNS, "--save", "r"], "needs --db"),
         (["rules"], "needs source"),
         (["sql", "SELEC 1"], "syntax error"),

@@ -24,7 +24,7 @@ def files_read(
     tables = {}
     for name, kind in function.sources().items():
         # A function that writes a query must name the file itself.
-        if is_csv(arguments.get(name) or "") and not issubclass(function, ValueFunction):
+        if is_csv(str(arguments.get(name))) and not issubclass(function, ValueFunction):
             tables[name] = f"__dm_{name}_file"
             _read_csv(con, arguments[name], tables[name], kind.as_written, options)
     try:

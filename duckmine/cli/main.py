@@ -16,6 +16,7 @@ from duckmine.database.registration import connect
 from duckmine.errors import Error
 from duckmine.functions import FUNCTIONS
 from duckmine.functions.declaration import RowFunction
+from duckmine.model import Model
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -23,7 +24,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options = parse(sys.argv[1:] if arguments is None else arguments)
         with calls.refusals(), _open(options) as con:
-            outputs.check_destination(options, con)
+            function = FUNCTIONS.get(options.command)
+            outputs.check_destination(options, con, gives_model=bool(function and function.gives_model))
             if (result := run_with_progress(lambda: _execute(options, con), con)) is not None:
                 outputs.show(result, options)
     except BrokenPipeError:
@@ -68,6 +70,16 @@ def _execute(options: Namespace, con: DuckDBPyConnection) -> DuckDBPyRelation | 
             result = calls.run(function, arguments, con)
         if order := getattr(function, "display_order", ""):
             result = result.order(order).materialize()
-        if issubclass(function, RowFunction) and result.types[0].id == "list":
-            result = result.project(f"unnest({function.function_name}, max_depth := 2)")
+        if issubclass(function, RowFunction) and [each.id for each in result.types] == ["list"]:
+            result = result.project("unnest(#1, max_depth := 2)")
+        if function.gives_model:
+            model = Model(result)
+            stored = outputs.store(result, options, con)
+            print(
+                *filter(None, [model.title(), model.notes]),
+                sep="\n",
+                file=sys.stdout if stored else sys.stderr,
+                flush=True,
+            )
+            return None if stored else model.describe()
     return None if outputs.store(result, options, con) else result

@@ -11,41 +11,44 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
-from duckmine.database.calls import store_table
+from duckmine.database.calls import check_table_is_free, store_table
 from duckmine.database.text import identifier
 from duckmine.errors import Error
 
 # A spreadsheet runs a cell that starts like this, unless it is a plain number.
 _FORMULA = r"^\s*[-=+@]|^[\t\r]"
+_REMEDY = "add --replace"
 _PLAIN_NUMBER = r"[-+]?[0-9]*\.?[0-9]+"
 
 
-def check_destination(options: Namespace, con: DuckDBPyConnection) -> None:
+def check_destination(options: Namespace, con: DuckDBPyConnection, gives_model: bool) -> None:
     """Refuse, before the work, a destination that would fail or destroy something after it."""
     if options.rows < 1:
         raise Error(f"--rows is {options.rows}, but it must be at least 1.")
     if options.save is not None:
         if options.db is None:
             raise Error("--save needs --db, the database file to store the table in.")
-        if not options.replace:
-            con.begin()
-            store_table(con.sql("SELECT 1"), options.save, con, replace=False, remedy="add --replace")
-            con.rollback()
+        check_table_is_free(options.save, con, replace=options.replace, for_model=gives_model, remedy=_REMEDY)
+    if gives_model and options.output is not None and not options.output.lower().endswith(".parquet"):
+        raise Error(
+            f"--output is {options.output!r}, but a model needs its types; name a .parquet file, or use --save."
+        )
     if options.output not in (None, "-"):
         path = Path(options.output)
         if path.suffix.lower() not in (".csv", ".parquet"):
             raise Error(f"--output is {options.output!r}, but it must end in .csv or .parquet; for a table use --save.")
         if not path.parent.is_dir():
             raise Error(f"--output is {options.output!r}, but the folder {str(path.parent)!r} does not exist.")
-        inputs = (text for name, text in vars(options).items() if name.startswith("$") and os.path.isfile(text))
-        if path.exists() and any(map(path.samefile, inputs)):
+        texts = [text for name, text in vars(options).items() if name.startswith("$") or name in ("query", "db")]
+        words = [word for text in texts if text for word in (text, *re.split("['\"]", text))]
+        if path.exists() and any(path.samefile(word) for word in words if os.path.isfile(word)):
             raise Error(f"--output is {options.output!r}, which is also an input; choose another file.")
 
 
 def store(result: DuckDBPyRelation, options: Namespace, con: DuckDBPyConnection) -> bool:
     """Write the result where the options say; false if they say nowhere."""
     if options.save is not None:
-        store_table(result, options.save, con, replace=options.replace)
+        store_table(result, options.save, con, replace=options.replace, remedy=_REMEDY)
     if options.output is not None:
         path = Path(options.output)
         # Written beside the target and then renamed, so the target is replaced whole or not at all.

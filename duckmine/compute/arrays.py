@@ -10,6 +10,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
+from duckmine.errors import Error
+
 Array: TypeAlias = NDArray[Any]
 
 
@@ -20,6 +22,8 @@ def view(array: pa.Array, dtype: DTypeLike) -> Array:
 
 def list_offsets(array: pa.Array) -> Array:
     """Where each list starts in `array.values`, and where the last one ends."""
+    if pa.types.is_list_view(array.type) or pa.types.is_large_list_view(array.type):
+        raise Error("The setting arrow_output_list_view is on, and duckmine cannot read such lists; turn it off.")
     dtype = np.int64 if pa.types.is_large_list(array.type) else np.int32
     return _read_only(array.buffers()[1], dtype, array.offset, len(array) + 1)
 

@@ -14,7 +14,7 @@ _I32, _I64 = ir.IntType(32), ir.IntType(64)
 
 
 def _define(typer: _Intrinsic) -> _Intrinsic:
-    return intrinsic(typer)  # type: ignore[no-any-return]
+    return intrinsic(typer)
 
 
 def _element(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

@@ -20,10 +20,15 @@ def lean_kernel(function: Function) -> Function:
     return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy", _nrt=False)(function))
 
 
-def helper(function: Function) -> Function:
-    """Allocates no array, and is compiled into the kernels that call it. Python cannot call it."""
+def routine(function: Function, *, inline: bool = False) -> Function:
+    """Allocates no array, and is called by kernels only: Python cannot call it."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return cast(Function, numba.njit(forceinline=True, error_model="numpy", **options)(function))
+    return cast(Function, numba.njit(forceinline=inline, error_model="numpy", **options)(function))
+
+
+def helper(function: Function) -> Function:
+    """A routine that is compiled into its callers."""
+    return routine(function, inline=True)
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]

@@ -14,7 +14,7 @@ def rough_exp(x: float) -> float:
     power = np.floor(x * 1.4426950408889634 + 0.5)
     r = x - power * 0.6931471805599453
     series = 1 + r * (1 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720 + r * (1 / 5040)))))))
-    return series * float_from_bits((np.int64(power) + 1023) << 52)  # type: ignore[no-any-return]
+    return series * float_from_bits((np.int64(power) + 1023) << 52)
 
 
 @helper

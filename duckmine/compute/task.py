@@ -1,5 +1,6 @@
 """The shape of work that a query hands to Python."""
 
+from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
 from duckmine.compute.workers import Workers
@@ -21,3 +22,14 @@ class Task:
     def compute(self, workers: Workers) -> "pa.Array":
         """The rows of the result, as structs."""
         raise NotImplementedError
+
+
+class Gathering(Task):
+    """Keeps each input's batches as they come."""
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        super().__init__(options)
+        self.batches: defaultdict[str, list[pa.Array]] = defaultdict(list)
+
+    def feed(self, part: str, rows: "pa.Array") -> None:
+        self.batches[part].append(rows)

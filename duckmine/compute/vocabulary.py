@@ -59,7 +59,7 @@ def code_of(data: Any, begin: int, end: int, table: tuple[Array, Array, Array]) 
             if difference == 0:
                 break
         slot = (slot + 1) & (len(slots) - 1)
-    return slots[slot]  # type: ignore[no-any-return]
+    return slots[slot]
 
 
 @kernel

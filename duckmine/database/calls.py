@@ -10,7 +10,9 @@ from uuid import uuid4
 import duckdb
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
+from duckmine.database.interruptible import interruptibly
 from duckmine.database.registration import catalog_of
+from duckmine.database.sources import FRAME_PREFIX, scan
 from duckmine.database.text import identifier, literal, qualified
 from duckmine.errors import Error
 from duckmine.functions.declaration import Function, RowFunction, ValueFunction
@@ -27,7 +29,8 @@ def run(function: type[Function], arguments: Mapping[str, Any], con: DuckDBPyCon
                 for name, value in arguments.items()
             }
         )
-        return con.sql(call_text(call, catalog_of(con))).materialize()
+        text = call_text(call, catalog_of(con))
+        return interruptibly(lambda: con.sql(text).materialize(), con)
 
 
 def connection(con: DuckDBPyConnection | None, *sources: Any) -> DuckDBPyConnection:
@@ -39,24 +42,45 @@ def connection(con: DuckDBPyConnection | None, *sources: Any) -> DuckDBPyConnect
 
 
 def call_text(call: Function, catalog: str) -> str:
+    """A row function that is given a whole source gives that source's columns, and then its own."""
+    rows = getattr(call, "row", None)
+    rows = rows if isinstance(rows, str) else None
     arguments = ", ".join(
-        f"{identifier(name)} := {literal(value)}"
+        f"{identifier(name)} := {'__dm_row' if rows and name == 'row' else literal(value)}"
         for name, value in call.arguments().items()
         if value is not call.parameters[name].default
     )
     text = f"{identifier(catalog)}.main.{identifier(call.function_name)}({arguments})"
-    return f"SELECT {text} AS {call.function_name}" if isinstance(call, RowFunction | ValueFunction) else f"FROM {text}"
+    if not isinstance(call, RowFunction | ValueFunction):
+        return f"FROM {text}"
+    if rows:
+        return f"SELECT __dm_row.*, {text} AS {identifier(call.function_name)} FROM {scan(rows)} __dm_row"
+    return f"SELECT {text} AS {identifier(call.function_name)}"
+
+
+class DetachedRows:
+    """Rows that outlive their connection, with the types that Arrow alone would lose."""
+
+    def __init__(self, rows: DuckDBPyRelation) -> None:
+        self.table = rows.to_arrow_table()
+        columns = zip(map(identifier, rows.columns), rows.types, strict=True)
+        self._casts = ", ".join(f"CAST({name} AS {column_type}) AS {name}" for name, column_type in columns)
+
+    def on(self, con: DuckDBPyConnection) -> DuckDBPyRelation:
+        return con.from_arrow(self.table).project(self._casts)
 
 
 @contextmanager
 def named(source: Any, con: DuckDBPyConnection) -> Iterator[Any]:
     """A name by which SQL on `con` can read `source`. What is no table is passed on, to be refused."""
+    if callable(getattr(type(source), "relation", None)):  # a Model
+        source = source.relation(con)
     if isinstance(source, os.PathLike):
         yield os.fspath(source)
     elif hasattr(source, "__arrow_c_stream__"):
         if isinstance(source, DuckDBPyRelation) and source._con is not con:
             source = source.to_arrow_table()
-        name = f"__dm_frame_{uuid4().hex}"
+        name = FRAME_PREFIX + uuid4().hex
         con.register(name, source)
         try:
             yield name
@@ -64,25 +88,27 @@ def named(source: Any, con: DuckDBPyConnection) -> Iterator[Any]:
             with suppress(duckdb.TransactionException):  # The rollback that must follow drops it.
                 con.unregister(name)
     else:
-        yield source
+        yield _plain(source)
 
 
-def store_table(
-    rows: DuckDBPyRelation,
-    table: str,
-    con: DuckDBPyConnection,
-    *,
-    replace: bool,
-    remedy: str = "allow replacing it",
-) -> None:
+def store_table(rows: DuckDBPyRelation, table: str, con: DuckDBPyConnection, *, replace: bool, remedy: str) -> None:
     """Create `table`, a name that may have a database or schema before it, in one statement."""
     with refusals(), named(rows, con) as source:
-        try:
-            con.execute(f"CREATE {'OR REPLACE ' * replace}TABLE {qualified(table)} AS FROM {source}").complete()
-        except duckdb.CatalogException as error:
-            if "already exists" in str(error):
-                raise Error(f"The table {table!r} exists; choose another name, or {remedy}.") from error
-            raise
+        replacing = check_table_is_free(table, con, replace=replace, for_model="payload" in rows.columns, remedy=remedy)
+        con.execute(f"CREATE {'OR REPLACE ' * replacing}TABLE {qualified(table)} AS FROM {source}").complete()
+
+
+def check_table_is_free(table: str, con: DuckDBPyConnection, *, replace: bool, for_model: bool, remedy: str) -> bool:
+    """Whether there is a table to replace. A model may replace a model; anything else needs `replace`."""
+    if qualified(table).lower().startswith(f"{identifier(catalog_of(con))}.".lower()):
+        raise Error(f"The table {table!r} would be in duckmine's own catalog, which is never saved; drop the prefix.")
+    try:
+        columns = con.sql(f"FROM {qualified(table)}").columns  # Only binds, so a failure leaves a transaction intact.
+    except duckdb.CatalogException:
+        return False
+    if not (replace or (for_model and {"format_version", "digest", "payload"} <= set(columns))):
+        raise Error(f"The table {table!r} exists; choose another name, or {remedy}.")
+    return True
 
 
 @contextmanager
@@ -93,19 +119,18 @@ def refusals() -> Iterator[None]:
     except duckdb.InterruptException:
         raise
     except duckdb.Error as error:
-        if "executing the UDF: KeyboardInterrupt" in str(error):
-            raise KeyboardInterrupt from None
         raise Error(sentence(error)) from error
 
 
 def sentence(error: duckdb.Error) -> str:
-    return re.sub(r"\A[\w ]+ Error: |\s*\nLINE \d+:.*", "", str(error), flags=re.S)
+    preamble = r"\A[\w ]+ Error: (Python exception occurred while executing the UDF: Error: )?"
+    return re.sub(preamble + r"|\s*\nLINE \d+:.*", "", str(error), flags=re.S)
 
 
 def _plain(value: Any) -> Any:
-    """NumPy and pandas values, sets and ranges as plain Python."""
-    if hasattr(value, "tolist"):
-        value = value.tolist()
+    """NumPy, pandas and Polars values, sets and ranges as plain Python."""
+    if as_list := getattr(value, "tolist", None) or getattr(value, "to_list", None):
+        value = as_list()
     if isinstance(value, list | tuple | set | frozenset | range):
         return [_plain(element) for element in value]
     if isinstance(value, Mapping):

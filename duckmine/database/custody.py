@@ -14,6 +14,8 @@ from typing import Any
 from duckmine.errors import Error
 
 IDLE_SECONDS = 3600
+# Closed connections leave their last query's objects behind. Past this many, the wait is shorter.
+_CROWD, _IDLE_SECONDS_IN_A_CROWD = 256, 60
 
 
 @dataclass
@@ -38,9 +40,10 @@ def owner_sql(database: str) -> str:
 def hold(owner: dict[str, Any], value: Any, on_release: Callable[[], None] | None = None) -> int:
     now = time.monotonic()
     with _lock:
+        patience = IDLE_SECONDS if len(_entries) < _CROWD else _IDLE_SECONDS_IN_A_CROWD
         for handle, entry in list(_entries.items()):
             superseded = entry.connection == owner["connection"] and entry.query != owner["query"]
-            if superseded or now - entry.used > IDLE_SECONDS:
+            if superseded or now - entry.used > patience:
                 release(handle)
         handle = next(_handles)
         _entries[handle] = _Entry(value, owner["connection"], owner["query"], on_release, now)

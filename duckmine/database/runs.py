@@ -16,7 +16,7 @@ from duckmine.compute.task import Task
 from duckmine.compute.workers import Workers
 from duckmine.database import custody
 from duckmine.database.text import identifier, literal, render
-from duckmine.database.udf import Batch, udf
+from duckmine.database.udf import Batch, udf, whole
 from duckmine.errors import Error
 
 POLL_SECONDS = 0.1
@@ -97,15 +97,22 @@ def open_run(owner: dict[str, Any], task: str, options: str, threads: int) -> in
 
 
 @udf("feed", "BIGINT", arrow=True)
-def feed(handle: Batch, labelled: Batch) -> Batch:
+def feed(handles: Batch, labelled: Batch) -> Batch:
     """`labelled` is a struct of one field, named for the input."""
-    run: _Run = custody.get(handle[0].as_py())
-    try:
-        for batch in [] if run.failure else labelled.chunks:
-            run.task.feed(batch.type.field(0).name, batch.field(0))
-    except Error as refusal:
-        run.failure = refusal
-    return handle
+    from duckmine.compute.arrays import to_arrow, view
+
+    numbers, batch = view(whole(handles), "int64"), whole(labelled)
+    # In a correlated subquery DuckDB opens a run for each outer row, and mixes their rows in a batch.
+    mixed = (numbers != numbers[0]).any()
+    for handle in set(numbers.tolist()) if mixed else [int(numbers[0])]:
+        run: _Run = custody.get(handle)
+        rows = batch.take(to_arrow((numbers == handle).nonzero()[0])) if mixed else batch
+        try:
+            if not run.failure:
+                run.task.feed(rows.type.field(0).name, rows.field(0))
+        except Error as refusal:
+            run.failure = refusal
+    return handles
 
 
 @udf("wait", "VARCHAR")
@@ -122,9 +129,12 @@ def wait(handle: int) -> str | None:
     raise run.failure
 
 
-def take(handle: Batch) -> Batch:
+def take(handles: Batch) -> Batch:
+    import pyarrow as pa
+
     from duckmine.compute.arrays import starts, to_lists
 
-    rows = custody.get(handle[0].as_py()).result
-    custody.release(handle[0].as_py())
-    return to_lists(starts([len(rows)]), rows)
+    results = [custody.get(handle).result for handle in handles.to_pylist()]
+    for handle in handles.to_pylist():
+        custody.release(handle)
+    return to_lists(starts(list(map(len, results))), results[0] if len(results) == 1 else pa.concat_arrays(results))

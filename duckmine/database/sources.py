@@ -1,11 +1,14 @@
 """What a `source` argument stands for: a name, a file or a query, and its columns."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from duckmine.database.text import identifier, literal
+from duckmine.database.text import identifier, literal, qualified
 from duckmine.errors import Error, remedy
+
+FRAME_PREFIX = "__dm_frame_"
 
 _QUERY = re.compile(
     r"""\s*( \( | -- | /\* | (select|from|with|values|table|pivot|unpivot|describe|summarize)[\s("'*] )""",
@@ -16,11 +19,12 @@ _PARQUET = re.compile(r".*\.parquet", re.I | re.S)
 
 
 def is_csv(source: str) -> bool:
-    return bool(_CSV.fullmatch(source)) and not _QUERY.match(source)
+    return is_file(source) and bool(_CSV.fullmatch(source))
 
 
 def is_file(source: str) -> bool:
-    return bool(_CSV.fullmatch(source) or _PARQUET.fullmatch(source)) and not _QUERY.match(source)
+    named_like_one = _CSV.fullmatch(source) or _PARQUET.fullmatch(source)
+    return bool(named_like_one) and (not _QUERY.match(source) or os.path.isfile(source))
 
 
 def scan(source: str, *, as_written: bool = False, **csv_options: object) -> str:
@@ -28,16 +32,28 @@ def scan(source: str, *, as_written: bool = False, **csv_options: object) -> str
 
     `as_written` keeps the cells of a CSV file as text, so that the codes 007 and 7 stay apart.
     """
-    if _QUERY.match(source):
-        return f"query({literal(source)})"
     if is_csv(source):
         # Types guessed from a sample would round a 2.5 that lies far down a column of whole numbers.
         typing = {"all_varchar": True} if as_written else {"sample_size": -1}
-        options = {"header": True, **typing, **csv_options}
+        # Left to guess, DuckDB may take # for a comment mark, ' for a quote, or see no quotes in its sample.
+        options = {"header": True, "comment": "", "quote": '"', "escape": '"', **typing, **csv_options}
         return f"read_csv({literal(source)}, {', '.join(f'{k} = {literal(v)}' for k, v in options.items())})"
     if is_file(source):
         return f"read_parquet({literal(source)})"
-    return f"query_table({literal(source)})"
+    return f"{'query' if _QUERY.match(source) else 'query_table'}({literal(source)})"
+
+
+def exported_scan(source: str, dialect: str = "duckdb") -> str:
+    """As `scan`, for a query that will run without duckmine, perhaps on another database."""
+    if source.startswith(FRAME_PREFIX):
+        raise Error("source is a data frame, which other programs cannot name; pass a table name or a query.")
+    if is_file(source):
+        if dialect != "duckdb":
+            raise Error(f"source is the file {source!r}, which {dialect} cannot read; pass a table name or a query.")
+        return scan(source)
+    if _QUERY.match(source):
+        return scan(source) if dialect == "duckdb" else f"(\n{source.rstrip().rstrip(';')}\n)"
+    return qualified(source)
 
 
 @dataclass(frozen=True)

@@ -72,6 +72,11 @@ def with_clauses(*clauses: str, select: str) -> str:
     return "WITH RECURSIVE\n" + ",\n\n".join(filter(None, clauses)) + "\n\n" + select
 
 
+def at_least_one(parameter: str) -> str:
+    """In a row function's macro, where arguments cannot be checked beforehand: a count, as an INTEGER."""
+    return render("at_least_one", name=parameter, value=identifier(parameter))
+
+
 def struct_fields(struct_type: str) -> dict[str, str]:
     """Field names and types from what `typeof` says of a struct.
 

@@ -34,3 +34,8 @@ def udf(name: str, returns: str, *, arrow: bool = False, volatile: bool = True) 
         return function
 
     return declare
+
+
+def whole(column: Batch) -> Batch:
+    """A UDF's argument as one array."""
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()

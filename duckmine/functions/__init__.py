@@ -1,6 +1,11 @@
-"""The declarations of all public functions."""
+"""The declarations of all public functions. They are listed in the order of these imports."""
 
-from duckmine.functions import baskets, help
+# ruff: noqa: I001
+from duckmine.functions import baskets
+from duckmine.functions import trees
+from duckmine.functions import using
+from duckmine.functions import evaluation
+from duckmine.functions import help
 from duckmine.functions.declaration import DECLARED as FUNCTIONS
 
-__all__ = ["FUNCTIONS", "baskets", "help"]
+__all__ = ["FUNCTIONS", "baskets", "evaluation", "help", "trees", "using"]

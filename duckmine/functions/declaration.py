@@ -53,6 +53,7 @@ class Function(_Declared):
     function_name: ClassVar[str]
     example: ClassVar[str]
     returns: ClassVar[str]
+    gives_model: ClassVar[bool] = False
     parameters: ClassVar[dict[str, Parameter]]
 
     def __init_subclass__(cls) -> None:

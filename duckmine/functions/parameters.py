@@ -1,5 +1,6 @@
 """The kinds of parameter: how each is checked, and how it is read from the shell."""
 
+import json
 import math
 from collections.abc import Mapping
 from contextlib import suppress
@@ -46,6 +47,25 @@ class Source(Text):
     def __init__(self, help: str, *, as_written: bool = False) -> None:
         super().__init__(help)
         self.as_written = as_written
+
+
+class Row(Source):
+    """One row as a struct or, outside SQL, a source whose every row is meant."""
+
+    expected = "a dict of values by column, or a source"
+
+    def check(self, name: str, value: Any) -> Any:
+        return value if isinstance(value, Mapping) else super().check(name, value)
+
+    def from_text(self, text: str) -> Any:
+        return _from_json(text) if text.lstrip().startswith("{") else text
+
+
+class Label(Kind):
+    """A value of the target, kept as text."""
+
+    def check(self, name: str, value: Any) -> Any:
+        return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 class Choice(Kind):
@@ -136,11 +156,13 @@ class Struct(Kind):
     def check(self, name: str, value: Any) -> Any:
         if not isinstance(value, Mapping):
             self.refuse(name, value)
-        return {key: self.element.check(f"{name}.{key}", element) for key, element in value.items()}
+        return {str(key): self.element.check(f"{name}.{key}", element) for key, element in value.items()}
 
     def from_text(self, text: str) -> Any:
-        import json
+        return _from_json(text)
 
-        with suppress(ValueError):
-            return json.loads(text)
-        return text
+
+def _from_json(text: str) -> Any:
+    with suppress(ValueError):
+        return json.loads(text)
+    return text

@@ -1,0 +1,56 @@
+"""Splitting examples into rows to learn from and rows to test on."""
+
+import heapq
+
+import numpy as np
+
+from duckmine.compute.arrays import Array
+from duckmine.errors import Error
+from duckmine.models.training import Examples
+
+
+def splits(examples: Examples, folds: int) -> list[tuple[Array, Array]]:
+    """For each fold, masks of its training and test rows. The roles `group` and `time` choose the kind."""
+    cases = examples.cases
+    if "time" in cases.roles:
+        return _by_time(cases.numbers("time"), folds)
+    if "group" in cases.roles:
+        fold_of = _by_group(cases.codes("group")[1], folds)
+    else:
+        _check_enough(folds, len(cases), "rows")
+        fold_of = np.empty(len(cases), np.int64)
+        fold_of[np.argsort(examples.values, kind="stable") if examples.labels else slice(None)] = (
+            np.arange(len(cases)) % folds
+        )
+    return [(fold_of != fold, fold_of == fold) for fold in range(folds)]
+
+
+def _by_group(groups: Array, folds: int) -> Array:
+    """Each group goes, largest first, to the fold with the fewest rows. A row whose group is NULL is on its own."""
+    groups = np.where(groups < 0, -1 - np.arange(len(groups)), groups)
+    _, first, group_of, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
+    _check_enough(folds, len(sizes), "groups")
+    fold_of, loads = np.empty(len(sizes), np.int64), [(0, fold) for fold in range(folds)]
+    for group in np.lexsort((first, -sizes)).tolist():
+        load, fold_of[group] = loads[0]
+        heapq.heapreplace(loads, (load + int(sizes[group]), loads[0][1]))
+    return np.asarray(fold_of[group_of])
+
+
+def _by_time(times: Array, folds: int) -> list[tuple[Array, Array]]:
+    """`folds + 1` periods of about as many rows. Each but the first is tested on, after learning from those before."""
+    if np.isnan(times).any():
+        raise Error(f"time is NULL in {np.isnan(times).sum():,} row(s), which belong to no period; filter them out.")
+    moments, rows = np.unique(times, return_counts=True)
+    _check_enough(folds, len(moments) - 1, "times after the first")
+    firsts = np.searchsorted(np.cumsum(rows), len(times) * np.arange(1, folds + 1) / (folds + 1)) + 1
+    # Rows of one time stay together, so a busy time may take the share of several periods. Leave none empty.
+    steps = np.arange(folds)
+    firsts = np.minimum(np.maximum.accumulate(firsts - steps), len(moments) - folds) + steps
+    period = np.searchsorted(moments[firsts], times, "right")
+    return [(period < fold, period == fold) for fold in range(1, folds + 1)]
+
+
+def _check_enough(folds: int, count: int, things: str) -> None:
+    if count < folds:
+        raise Error(f"folds is {folds}, but there are only {count:,} {things}; lower folds.")

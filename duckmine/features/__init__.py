@@ -1,0 +1,1 @@
+"""Typed columns to arrays, written once for all models."""

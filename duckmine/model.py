@@ -1,0 +1,126 @@
+"""A model in Python's hands."""
+
+import html
+import json
+import logging
+from typing import Any
+
+from duckdb import DuckDBPyConnection, DuckDBPyRelation
+
+from duckmine.database import calls
+from duckmine.database.sources import scan
+from duckmine.errors import Error
+from duckmine.functions import FUNCTIONS
+from duckmine.models.scoring import check_model_columns
+from duckmine.python import as_row_values, as_value
+
+_SHOWN_PARTS = 15
+
+
+class Model:
+    """The one row of a model table, held apart from any connection.
+
+    Each method is the function of that name, with this model as its first argument. A source given by name is
+    looked up on `con`, or else on the connection that the model came from.
+    """
+
+    def __init__(self, row: DuckDBPyRelation) -> None:
+        self._rows = calls.DetachedRows(row)
+        self._con = calls.connection(None, row)
+        if self._rows.table.num_rows != 1:
+            raise Error(f"model has {self._rows.table.num_rows:,} rows, but a model is one row; select just one.")
+        facts = self._rows.table.drop_columns(["payload", "inputs", "outputs", "labels"]).to_pylist()[0]
+        self.method: str = facts["method"]
+        self.target: str | None = facts["target"]
+        self.task: str = facts["task"]
+        self.summary: str = facts["summary"]
+        self.rows: int = facts["rows"]
+        self.notes: str = facts["notes"]
+        self.features: list[str] = facts["features"]
+        self.options: dict[str, Any] = json.loads(facts["options"])
+        self.digest: str = facts["digest"]
+
+    def relation(self, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
+        """The model's row."""
+        return self._rows.on(con or self._con)
+
+    def save(self, name: str, con: DuckDBPyConnection | None = None, *, replace: bool = False) -> None:
+        """Store it as the table `name`. An earlier model is replaced; any other table only with `replace`."""
+        calls.store_table(self.relation(con), name, con or self._con, replace=replace, remedy="pass replace=True")
+
+    def predict(self, rows: Any, *, con: DuckDBPyConnection | None = None) -> Any:
+        """A NumPy array with an answer for each row of a source, or one answer for a dict."""
+        return as_row_values(self._call("predict", con, row=rows))
+
+    def probability(self, rows: Any, label: Any = None, *, con: DuckDBPyConnection | None = None) -> Any:
+        return as_row_values(self._call("probability", con, row=rows, label=label))
+
+    def explain(self, rows: Any, *, con: DuckDBPyConnection | None = None) -> Any:
+        return as_row_values(self._call("explain", con, row=rows))
+
+    def reasons(self, rows: Any, n: int = 3, *, con: DuckDBPyConnection | None = None) -> Any:
+        return as_row_values(self._call("reasons", con, row=rows, n=n))
+
+    def score(self, source: Any, label: Any = None, *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
+        return self._call("score", con, source=source, label=label)
+
+    def describe(self) -> DuckDBPyRelation:
+        return self._call("describe", None)
+
+    def importance(self, source: Any = None, *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
+        return self._call("importance", con, source=source)
+
+    def evaluate(self, source: Any, *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
+        return self._call("evaluate", con, source=source)
+
+    def confusion(self, source: Any, *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
+        return self._call("confusion", con, source=source)
+
+    def to_sql(
+        self, source: str, label: Any = None, dialect: str = "duckdb", *, con: DuckDBPyConnection | None = None
+    ) -> str:
+        return str(as_value(self._call("to_sql", con, source=source, label=label, dialect=dialect)))
+
+    def _call(self, function: str, con: DuckDBPyConnection | None, **arguments: Any) -> DuckDBPyRelation:
+        by_name = any(isinstance(arguments.get(name), str) for name in ("source", "row"))
+        return calls.run(FUNCTIONS[function], {"model": self, **arguments}, con or (self._con if by_name else None))
+
+    def title(self) -> str:
+        of = f" of {self.target!r}" if self.target else ""
+        return f"{self.method}{of}: {self.summary}, from {self.rows:,} rows and {len(self.features):,} columns"
+
+    def __repr__(self) -> str:
+        return "\n".join([f"<duckmine.Model {self.title()}>", *self.notes.splitlines()])
+
+    def _repr_html_(self) -> str:
+        def table(rows: DuckDBPyRelation) -> str:
+            cells = [rows.columns, *rows.limit(_SHOWN_PARTS).fetchall()]
+            lines = ("".join(f"<td style='text-align:left'>{_shown(cell)}</td>" for cell in row) for row in cells)
+            more = f"<p>The first {_SHOWN_PARTS} of {len(rows):,}.</p>" if len(rows) > _SHOWN_PARTS else ""
+            return f"<table>{''.join(f'<tr>{line}</tr>' for line in lines)}</table>{more}"
+
+        notes = "".join(f"<li>{_shown(note)}</li>" for note in self.notes.splitlines())
+        parts = self.describe().select("description, count, confidence, value")
+        return f"<p><b>{_shown(self.title())}</b></p><ul>{notes}</ul>{table(self.importance())}{table(parts)}"
+
+
+def _shown(value: Any) -> str:
+    return "" if value is None else f"{value:.3g}" if isinstance(value, float) else html.escape(str(value))
+
+
+def as_model(result: DuckDBPyRelation) -> Model:
+    model = Model(result)
+    if model.notes:
+        logging.getLogger("duckmine").warning(model.notes)
+    return model
+
+
+def load(name: str, con: DuckDBPyConnection | None = None) -> Model:
+    """The model in a table, in a Parquet file, or that a query gives."""
+    con = calls.connection(con)
+    with calls.refusals():
+        row = con.sql(f"FROM {scan(str(name))}")
+        check_model_columns(dict(zip(row.columns, map(str, row.types), strict=True)))
+        model = Model(row)
+    model.importance()  # Loads the payload, so that a damaged model is refused now.
+    return model

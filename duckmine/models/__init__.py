@@ -1,0 +1,1 @@
+"""What every model shares, and a folder for each family of methods."""

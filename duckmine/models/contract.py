@@ -1,0 +1,137 @@
+"""What a method must provide, and what it is given. docs/architecture.md shows how to add one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from duckmine.compute.arrays import Array
+from duckmine.compute.workers import Workers
+from duckmine.features.cases import Cases
+from duckmine.features.feature import Feature
+from duckmine.features.sql_steps import SqlSteps
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What a model reads and what it answers."""
+
+    task: str
+    """'classification', 'regression' or 'clustering'."""
+    features: Sequence[Feature]
+    target: str = "cluster"
+    labels: Sequence[str] = ()
+    """The classes or the cluster numbers, as text, in order."""
+
+
+@dataclass
+class Training:
+    """What a method's `learn(training) -> Predictor` is given."""
+
+    options: dict[str, Any]
+    """The call's checked arguments."""
+    schema: Schema
+    cases: Cases
+    target: Array
+    """For each case, its place among the labels (int32) or its value (float64). Empty for clustering."""
+    workers: Workers
+    notes: list[str] = field(default_factory=list)
+    """Sentences for the model's notes; a method adds to them."""
+    validation: tuple[Cases, Array] | None = None
+    last_use: bool = False
+    """Nothing will read `cases` afterwards, so a method may release its columns."""
+
+    @property
+    def classes(self) -> int:
+        return len(self.schema.labels)
+
+    def random(self, stream: int = 0) -> np.random.Generator:
+        """Parallel pieces of work take a stream each, so that results do not depend on the threads."""
+        return np.random.default_rng([self.options["seed"], stream, 1])
+
+    def matrix(self, dtype: type = np.float64) -> Array:
+        return self.cases.matrix(self.schema.features, self.workers, dtype)
+
+
+class Part(NamedTuple):
+    """A row of `describe`."""
+
+    kind: str
+    number: int
+    description: str
+    prediction: float = np.nan
+    """A place among the labels, or an estimate."""
+    rows: float = np.nan
+    confidence: float = np.nan
+    value: float = np.nan
+
+
+class Predictor:
+    """A fitted method. It is used from several threads at once, so it does not change after it is made.
+
+    `matrix` is always float64, with a row for each case and a column for each feature of the schema.
+    """
+
+    def __init__(self, schema: Schema, state: dict[str, Any]) -> None:
+        """`state` is all that is stored: NumPy arrays and JSON values, by name.
+
+        It may come from a damaged table. Raise ValueError rather than let a kernel index out of bounds.
+        """
+        self.schema, self.state = schema, state
+
+    def summary(self) -> str:
+        """A few words on its size and fit."""
+        raise NotImplementedError
+
+    def outputs(self, matrix: Array) -> Array:
+        """For each row, the probability of each label, or one column with the estimate."""
+        raise NotImplementedError
+
+    def sql(self, steps: SqlSteps) -> list[str]:
+        """An expression for each column of `outputs`."""
+        raise NotImplementedError
+
+    def contributions(self, matrix: Array, chosen: Array) -> Array:
+        """How much each feature raised each row's output number `chosen[row]`."""
+        raise NotImplementedError
+
+    def grounds(self, matrix: Array, chosen: Array) -> list[str] | None:
+        """For each row, the words that follow its prediction in `explain`. None lists its largest contributions."""
+        return None
+
+    def importances(self) -> Array:
+        """A weight, not negative, for each feature."""
+        raise NotImplementedError
+
+    def describe(self, decide: "Decide") -> list[Part]:
+        raise NotImplementedError
+
+
+class Decide:
+    """Chooses a label from probabilities: the likeliest, or the cheapest if errors have `costs[actual, predicted]`."""
+
+    # Scores this close are a tie, which the first label wins. So the order of a sum cannot change a prediction.
+    TIE = 1e-9
+
+    def __init__(self, costs: Array | None = None) -> None:
+        self._gains = None if costs is None else -costs / max(costs.max(), 1e-300)
+
+    def __call__(self, outputs: Array) -> Array:
+        # A label at a time: NumPy is slow to reduce along a short axis.
+        scores = list((outputs if self._gains is None else np.einsum("ra,ap->rp", outputs, self._gains)).T)
+        enough, chosen = np.maximum.reduce(scores) - self.TIE, np.zeros(len(outputs), np.int64)
+        for place in range(len(scores) - 1, -1, -1):
+            chosen[scores[place] >= enough] = place
+        return chosen
+
+    def sql(self, outputs: list[str], steps: SqlSteps) -> str:
+        """The place of the chosen label."""
+        scores = outputs
+        if self._gains is not None:
+            scores = steps.add(
+                steps.total([f"{steps.literal(gain)} * {output}" for gain, output in zip(gains, outputs, strict=True)])
+                for gains in self._gains.T
+            )
+        [enough] = steps.add([f"{steps.greatest(scores)} - {self.TIE}"])
+        return f"CASE {' '.join(f'WHEN {score} >= {enough} THEN {place}' for place, score in enumerate(scores))} END"

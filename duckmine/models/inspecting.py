@@ -1,0 +1,61 @@
+"""The tasks that read a stored model: `describe` and `to_sql`."""
+
+import pyarrow as pa
+
+from duckmine.compute.arrays import to_doubles, to_struct, to_text
+from duckmine.compute.task import Gathering
+from duckmine.compute.workers import Workers
+from duckmine.database import custody
+from duckmine.database.text import identifier, literal
+from duckmine.features.sql_steps import SqlSteps
+from duckmine.models.contract import Part
+from duckmine.models.fitted import Fitted
+
+
+class ModelTask(Gathering):
+    """Its input `model` is the handle of a loaded model."""
+
+    @property
+    def model(self) -> Fitted:
+        model: Fitted = custody.get(self.batches["model"][0][0].as_py())
+        return model
+
+
+class Describe(ModelTask):
+    def compute(self, workers: Workers) -> pa.Array:
+        model = self.model
+        parts = model.predictor.describe(model.decide)
+        if model.schema.labels:
+            parts = [part._replace(prediction=part.prediction + 1) for part in parts]
+        columns = {name: [getattr(part, name) for part in parts] for name in Part._fields}
+        return to_struct(
+            **{k: to_text(v) if k in ("kind", "description") else to_doubles(v) for k, v in columns.items()}
+        )
+
+
+class ToSql(ModelTask):
+    def compute(self, workers: Workers) -> pa.Array:
+        model, options = self.model, self.options
+        columns = {name.lower(): (name, column_type) for name, column_type in options["columns"]}
+        features = model.schema.features
+        steps = SqlSteps(options["dialect"], features, {f.column: columns[f.column.lower()] for f in features})
+        outputs = steps.add(map(steps.double, model.predictor.sql(steps)))
+        prediction, confidence, probability = outputs[0], steps.double("NULL"), steps.double("NULL")
+        if model.schema.labels:
+            [chosen] = steps.add([model.decide.sql(outputs, steps)])
+            prediction, confidence = self._label(chosen), _pick(chosen, outputs)
+            if (wanted := model.scored_label(options["label"])) is not None:
+                probability = outputs[wanted]
+        select = [f"s.{identifier(name)}" for name, _ in options["columns"]]
+        select += [f"{prediction} AS prediction", f"{confidence} AS confidence", f"{probability} AS probability"]
+        return to_struct(query=to_text([steps.query(options["source"], select)]))
+
+    def _label(self, chosen: str) -> str:
+        labels, options = self.model.schema.labels, self.options
+        if options["dialect"] == "duckdb":
+            return f"CAST({_pick(chosen, list(map(literal, labels)))} AS {options['label_type']})"
+        return _pick(chosen, [label if options["bare_labels"] else literal(label) for label in labels])
+
+
+def _pick(place: str, choices: list[str]) -> str:
+    return f"CASE {place} {' '.join(f'WHEN {number} THEN {choice}' for number, choice in enumerate(choices))} END"

@@ -1,0 +1,77 @@
+"""From a row of a model table to a model that is fit for the call at hand, reading the payload only when needed."""
+
+import hashlib
+import re
+from collections import deque
+from typing import Any
+from weakref import WeakValueDictionary
+
+from duckmine.database.text import struct_fields
+from duckmine.errors import Error, listing
+from duckmine.features.inputs import FRACTIONAL
+from duckmine.models import storage
+from duckmine.models.fitted import Fitted
+
+_TASKS_OF = {"probability": ("classification", "clustering"), "confusion": ("classification",)}
+
+# By digest, never by table name: a table may be replaced. A model stays while a query holds it or it is recent.
+_loaded: WeakValueDictionary[str, Fitted] = WeakValueDictionary()
+_recent: deque[Fitted] = deque(maxlen=8)
+
+
+def digest_of(payload: bytes) -> str:
+    return hashlib.sha256(payload).hexdigest()
+
+
+def already_loaded(digest: str) -> Fitted | None:
+    return _loaded.get(digest)
+
+
+def model_from(stored: dict[str, Any], payload: bytes | None) -> Fitted:
+    """`payload` is None if the model is `already_loaded`."""
+    version, digest = stored["format_version"], stored["digest"]
+    if version != storage.FORMAT_VERSION:
+        if isinstance(version, int) and version > storage.FORMAT_VERSION:
+            raise Error(f"This model has format version {version}, from a newer duckmine; upgrade duckmine to use it.")
+        raise storage.damaged(f"its format_version is {version}")
+    if payload is not None and digest_of(payload) != digest:
+        raise storage.damaged("its payload does not match its digest")
+    model = _loaded.get(digest)
+    if model is None:
+        if payload is None:
+            raise storage.damaged("its payload is NULL")
+        model = _loaded[digest] = storage.load(payload)
+        _recent.append(model)
+    inputs = struct_fields(stored["inputs"])
+    if stored["labels"] != len(model.schema.labels) or any(f.column not in inputs for f in model.schema.features):
+        raise storage.damaged("its labels or inputs do not match its payload")
+    return model
+
+
+def check_use(model: Fitted, purpose: str, row_type: str | None, label: str | None) -> None:
+    """Refuse a function that has no meaning for the model, and rows or a label that do not suit it."""
+    if model.schema.task not in _TASKS_OF.get(purpose, (model.schema.task,)):
+        raise Error(f"{purpose} is for {' or '.join(_TASKS_OF[purpose])}, but this is {model.schema.task}; use score.")
+    if label is not None:
+        model.scored_label(label)
+    if row_type is not None:
+        _check_row(model, row_type)
+
+
+def _check_row(model: Fitted, row_type: str) -> None:
+    types = {name.lower(): column_type for name, column_type in struct_fields(row_type).items()}
+    if missing := [*dict.fromkeys(f.column for f in model.schema.features if f.column.lower() not in types)]:
+        raise Error(f"The model needs the column(s) {listing(map(repr, missing))}, which the rows lack; add them.")
+    for feature in model.schema.features:
+        given = types[feature.column.lower()]
+        # Cast to text, these would be 'true' or '1.0', and pass for categories never seen.
+        respelled = feature.kind == "text" and (
+            not {"true", "false"} & set(feature.categories)
+            if given == "BOOLEAN"
+            else re.fullmatch(FRACTIONAL, given) and any(word.isdigit() for word in feature.categories)
+        )
+        if respelled:
+            raise Error(
+                f"{feature.column!r} is {given} here, but was text in training, such as {feature.categories[0]!r}; "
+                "pass it as text that is spelled the same."
+            )

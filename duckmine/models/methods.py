@@ -1,0 +1,19 @@
+"""The methods. Each one's module has `learn(training) -> Predictor` and `restore(schema, state) -> Predictor`."""
+
+from importlib import import_module
+from types import ModuleType
+
+_MODULES = {
+    "tree": "duckmine.models.trees.single",
+    "forest": "duckmine.models.trees.forest",
+    "boost": "duckmine.models.trees.boosting",
+}
+
+
+def method(name: str) -> ModuleType:
+    """Only names in the table above are imported, whatever a stored model says."""
+    return import_module(_MODULES[name])
+
+
+def is_known(name: str) -> bool:
+    return name in _MODULES

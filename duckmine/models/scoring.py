@@ -1,0 +1,121 @@
+"""The SQL and the UDFs that apply a stored model to rows."""
+
+from typing import Any
+
+from duckmine.database import custody
+from duckmine.database.checks import checked
+from duckmine.database.text import render, struct_fields
+from duckmine.database.udf import Batch, udf, whole
+from duckmine.errors import Error, listing
+
+# What a row function's macro calls its `model` argument.
+MODEL = 'query(__duckmine_scan("model", false))'
+
+_NEEDED_COLUMNS = ("inputs", "outputs", "labels", "format_version", "digest", "payload")
+
+
+def check_model_columns(types: dict[str, str]) -> None:
+    if "format_version" not in types:
+        raise Error("model is a table that holds no model; pass what a function such as duckmine.tree returned.")
+    if missing := [name for name in _NEEDED_COLUMNS if name not in types]:
+        raise Error(f"model lacks the column(s) {listing(missing)}: it is damaged, or from a newer duckmine.")
+    if not (types["inputs"].startswith("STRUCT(") and types["labels"].endswith("[]") and types["payload"] == "BLOB"):
+        raise Error("model has lost its column types, as in a CSV file; store a model as a table or in Parquet.")
+
+
+def check_model_and_row(model_type: str, row_type: str) -> None:
+    columns = struct_fields(model_type)
+    check_model_columns(columns)
+    if not row_type.startswith("STRUCT("):
+        raise Error(
+            f"row is of type {row_type}, but it must be a struct or a table's alias; "
+            "if it is an alias that a column also has as its name, choose another."
+        )
+    inputs = struct_fields(columns["inputs"])
+    if not {name.lower() for name in inputs} & {name.lower() for name in struct_fields(row_type)}:
+        raise Error(f"The rows have none of the model's columns, {listing(map(repr, inputs))}; add them.")
+
+
+def handle(model: str, owner: str, purpose: str, row_type: str = "NULL", label: str = "NULL") -> str:
+    """SQL that loads a model once a query, checks it for the function `purpose`, and gives its number."""
+    return render("model_handle", model=model, owner=owner, purpose=purpose, row_type=row_type, label=label)
+
+
+def as_inputs(row: str, model: str) -> str:
+    """The row with only the model's inputs, in the types that it was trained on."""
+    return f"cast_to_type({row}, (SELECT __dm_model.inputs FROM {model} __dm_model))"
+
+
+def call(purpose: str, owner: str, *arguments: str) -> str:
+    """In a row function's macro: the call of its UDF on the model and the row."""
+    loaded = handle(MODEL, owner, purpose, 'typeof("row")')
+    return f"""__duckmine_{purpose}({", ".join([loaded, as_inputs('"row"', MODEL), *arguments])})"""
+
+
+def with_checks(expression: str) -> str:
+    return checked(check_model_and_row, [f"(SELECT __dm_model FROM {MODEL} __dm_model)", '"row"'], expression)
+
+
+def prediction(number: str, model: str) -> str:
+    """What the UDFs' `number` stands for: the label in that place or, if there are no labels, itself."""
+    labels = f"(SELECT __dm_model.labels FROM {model} __dm_model LIMIT 1)"
+    return (
+        f"CASE WHEN len({labels}) > 0 THEN {labels}[CAST({number} AS BIGINT)] "
+        f"ELSE cast_to_type({number}, {labels}[1]) END"
+    )
+
+
+# Not volatile: inside a lateral join, DuckDB would run a volatile subquery once for every outer row.
+@udf("keep_model", "BOOLEAN", volatile=False)
+def keep_model(owner: dict[str, Any], digest: str) -> bool:
+    """Whether the model is loaded. If so, it stays loaded for this query."""
+    from duckmine.models import loading
+
+    model = loading.already_loaded(digest)
+    return bool(model and custody.hold(owner, model))
+
+
+@udf("load_model", "STRUCT(handle BIGINT, refusal VARCHAR)", volatile=False)
+def load_model(owner: dict[str, Any], stored: dict[str, Any], payload: Any, use: dict[str, Any]) -> dict[str, Any]:
+    from duckmine.models import loading
+
+    try:
+        model = loading.model_from(stored, payload)
+        loading.check_use(model, **use)
+    except Error as refusal:
+        return {"handle": None, "refusal": str(refusal)}
+    return {"handle": custody.hold(owner, model), "refusal": None}
+
+
+def model_of(handle: Batch) -> Any:
+    return custody.get(handle[0].as_py())
+
+
+@udf("predict", "DOUBLE", arrow=True)
+def predict(handle: Batch, rows: Batch) -> Batch:
+    return model_of(handle).predict(whole(rows))
+
+
+@udf("probability", "DOUBLE", arrow=True)
+def probability(handle: Batch, rows: Batch, labels: Batch) -> Batch:
+    return model_of(handle).probability(whole(rows), labels)
+
+
+@udf("score", "STRUCT(prediction DOUBLE, confidence DOUBLE, probability DOUBLE)", arrow=True)
+def score(handle: Batch, rows: Batch, label: Batch) -> Batch:
+    return model_of(handle).score(whole(rows), label[0].as_py())
+
+
+@udf("explain", "VARCHAR", arrow=True)
+def explain(handle: Batch, rows: Batch) -> Batch:
+    from duckmine.models import explaining
+
+    return explaining.explain(model_of(handle), whole(rows))
+
+
+@udf("reasons", "STRUCT(feature VARCHAR, value VARCHAR, contribution DOUBLE)[]", arrow=True)
+def reasons(handle: Batch, rows: Batch, n: Batch) -> Batch:
+    from duckmine.compute.arrays import view
+    from duckmine.models import explaining
+
+    return explaining.reasons(model_of(handle), whole(rows), view(whole(n), "int32"))

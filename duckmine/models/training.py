@@ -1,0 +1,154 @@
+"""From gathered rows to a fitted model, and to the row of its table."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from duckmine.compute.arrays import Array, starts, to_arrow, to_binary, to_lists, to_struct, to_text
+from duckmine.compute.task import Gathering
+from duckmine.compute.workers import Workers
+from duckmine.errors import Error
+from duckmine.features.cases import Cases
+from duckmine.features.inputs import Input
+from duckmine.features.learning import Target, learn_features
+from duckmine.models import loading, methods, storage
+from duckmine.models.contract import Schema, Training
+from duckmine.models.fitted import Fitted, find_label, label_place
+
+MAX_LABELS = 1000
+MAX_WHOLE_NUMBER_LABELS = 20
+
+
+@dataclass
+class Examples:
+    """Cases whose target is known."""
+
+    cases: Cases
+    values: Array
+    """Numbers, or places among `labels`; empty if there is no target."""
+    labels: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, cases: Cases, task: str, notes: list[str], parameter: str = "source") -> "Examples":
+        if len(cases) == 0:
+            raise Error(f"{parameter} has no rows; pass a table that has some.")
+        if task == "clustering":
+            return cls(cases, np.zeros(0))
+        labels, values = cases.codes("target") if task == "classification" else ([], cases.numbers("target"))
+        known = values >= 0 if task == "classification" else np.isfinite(values)
+        if not known.any():
+            raise Error(f"The target is NULL in every row of {parameter}; pass rows whose outcome is known.")
+        if known.all():
+            return cls(cases, values, labels)
+        notes.append(f"Left out {len(known) - known.sum():,} row(s) of {parameter} whose target is NULL.")
+        return cls(cases, values, labels).subset(known)
+
+    def subset(self, selection: Array) -> "Examples":
+        return Examples(self.cases.subset(selection), self.values[selection], self.labels)
+
+    def truth(self, schema: Schema) -> Array:
+        """The target in a model's terms. A label that the model never saw is -1."""
+        if not self.labels:
+            return self.values
+        places = (find_label(schema, label) for label in self.labels)
+        return np.array([-1 if place is None else place for place in places], np.int32)[self.values]
+
+
+def fit(
+    plan: dict[str, Any],
+    examples: Examples,
+    workers: Workers,
+    notes: list[str],
+    validation: Examples | None = None,
+    last_use: bool = False,
+) -> Fitted:
+    """`plan` is what `TrainingPlan.as_options` gives."""
+    options, target, labels = plan["options"], examples.values, list[str]()
+    if examples.labels:
+        seen = np.flatnonzero(np.bincount(target))
+        _check_label_count(plan, len(seen))
+        seen = np.array(
+            sorted(seen, key=lambda place: float(examples.labels[place])) if plan["numeric_labels"] else seen
+        )
+        labels, places = [examples.labels[place] for place in seen], np.zeros(len(examples.labels), np.int32)
+        places[seen] = np.arange(len(seen))
+        target = places[target]
+    inputs = [Input(*column) for column in plan["inputs"]]
+    features = learn_features(examples.cases, inputs, Target(target, labels) if len(target) else None, workers, notes)
+    schema = Schema(plan["task"], features, plan["target"], labels)
+    costs = _cost_matrix(schema, options["costs"], examples.labels) if options.get("costs") else None
+    training = Training(options, schema, examples.cases, target, workers, notes, last_use=last_use)
+    if validation:
+        truth = validation.truth(schema)
+        usable = truth >= 0 if labels else np.ones(len(truth), bool)
+        if not usable.any():
+            raise Error("validation has none of the labels that source has; pass rows of the same kind.")
+        training.validation = validation.cases.subset(usable), truth[usable]
+    predictor = methods.method(plan["method"]).learn(training)
+    prior = np.bincount(target) / len(target) if labels else np.array([target.mean()] if len(target) else [])
+    return Fitted(plan["method"], predictor, prior, costs)
+
+
+def _check_label_count(plan: dict[str, Any], count: int) -> None:
+    if plan["numeric_labels"] and plan["options"]["task"] is None and count > MAX_WHOLE_NUMBER_LABELS:
+        raise Error(
+            f"target {plan['target']!r} holds {count:,} different whole numbers, which may be amounts or codes; "
+            "set task to 'regression' or 'classification'."
+        )
+    if count > MAX_LABELS:
+        raise Error(
+            f"target {plan['target']!r} has {count:,} values, past the limit of {MAX_LABELS:,} classes; group them."
+        )
+
+
+def _cost_matrix(schema: Schema, given: dict[str, Any], all_labels: list[str]) -> Array:
+    everything = Schema(schema.task, (), schema.target, all_labels)  # A fold may lack a label that the table has.
+    costs = 1 - np.eye(len(schema.labels))
+    for actual, cost in given.items():
+        row = cost if isinstance(cost, dict) else dict.fromkeys(all_labels, cost)
+        for predicted, amount in row.items():
+            cell = [
+                find_label(schema, all_labels[label_place(everything, "costs", name)]) for name in (actual, predicted)
+            ]
+            if None not in cell and amount is not None and (cell[0] != cell[1] or isinstance(cost, dict)):
+                costs[cell[0], cell[1]] = amount
+    return costs
+
+
+def table_row(model: Fitted, options: dict[str, Any], rows: int, notes: list[str]) -> pa.Array:
+    """The model as one row of `queries.MODEL_COLUMNS`."""
+    schema, payload = model.schema, storage.dump(model)
+
+    def text_list(words: list[str]) -> pa.Array:
+        return to_lists(starts([len(words)]), to_text(words))
+
+    return to_struct(
+        method=to_text([model.method]),
+        target=to_text([None if schema.task == "clustering" else schema.target]),
+        task=to_text([schema.task]),
+        summary=to_text([model.predictor.summary()]),
+        rows=to_arrow(np.array([rows])),
+        notes=to_text(["\n".join(notes)]),
+        features=text_list([*dict.fromkeys(feature.column for feature in schema.features)]),
+        options=to_text([json.dumps({name: value for name, value in options.items() if value is not None})]),
+        labels=text_list(list(schema.labels)),
+        format_version=to_arrow(np.array([storage.FORMAT_VERSION])),
+        digest=to_text([loading.digest_of(payload)]),
+        payload=to_binary([payload]),
+    )
+
+
+class Train(Gathering):
+    def examples(self, part: str, notes: list[str]) -> Examples:
+        cases = Cases.gather(self.batches[part], self.options["options"]["seed"])
+        return Examples.of(cases, self.options["task"], notes, part)
+
+    def compute(self, workers: Workers) -> pa.Array:
+        plan, notes = self.options, self.options["notes"]
+        examples = self.examples("source", notes)
+        validation = self.examples("validation", notes) if plan["options"].get("validation") else None
+        model = fit(plan, examples, workers, notes, validation, last_use=True)
+        return table_row(model, plan["options"], len(examples.cases), notes)
