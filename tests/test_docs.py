@@ -52,3 +52,12 @@ def test_example_data_is_what_its_script_makes(script, tmp_path):
 def test_the_reference_is_current():
     expected = manual.reference(FUNCTIONS.values())
     assert (ROOT / "docs/reference.md").read_text() == expected, "run: python docs/write_reference.py"
+
+
+def test_the_churn_example_beats_its_baseline(example_con):
+    *_, call_list = (
+        example_con.execute(each).fetchall()
+        for each in example_con.extract_statements(Path("examples/churn.sql").read_text())
+    )
+    assert call_list and all("churned = true" in why for _, _, why in call_list)
+    assert example_con.sql("SELECT value FROM churn_quality WHERE metric = 'roc_auc'").fetchall()[0][0] > 0.85

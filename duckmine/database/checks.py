@@ -7,22 +7,32 @@ from duckmine.database.text import literal
 from duckmine.database.udf import udf
 from duckmine.errors import Error
 
+# `query` takes no subquery or column as an argument, so it reads what an earlier call left on this thread.
+NOTED = "(FROM query(__duckmine_noted()))"
+
 _CHECKS: dict[str, Callable[..., None]] = {}
 _last = threading.local()
 
 
 def checked(check: Callable[..., None], values: list[str], expression: str) -> str:
-    """`expression`, refused at bind time if `check`, given the types of the SQL `values`, raises an Error.
-
-    A table function such as `query` takes no subquery or column, so the check runs in the key of
-    `struct_extract`, and `query` then raises what it left behind.
-    """
+    """`expression`, refused at bind time if `check`, given the types of the SQL `values`, raises an Error."""
     _CHECKS[check.__name__] = check
     types = ", ".join(f"typeof({value})" for value in values)
-    return (
-        f"CASE WHEN struct_extract({{'ok': true}}, __duckmine_check('{check.__name__}', [{types}])) "
-        f"AND typeof((FROM query(__duckmine_verdict()))) IS NOT NULL THEN (\n{expression}\n) END"
-    )
+    raised = f"CASE WHEN typeof({NOTED}) IS NOT NULL THEN (\n{expression}\n) END"
+    return _after(f"__duckmine_check('{check.__name__}', [{types}])", raised)
+
+
+def noting_type(value: str, expression: str) -> str:
+    """`expression`, in which NOTED is the type of `value`.
+
+    A subquery that said `typeof(value)` itself would be correlated: slow, and free to reorder the rows.
+    """
+    return _after(f"__duckmine_note(typeof({value}))", expression)
+
+
+def _after(call: str, expression: str) -> str:
+    """The key of `struct_extract` is evaluated at bind time, before `expression` is bound."""
+    return f"CASE WHEN struct_extract({{'ok': true}}, {call}) THEN {expression} END"
 
 
 def refusing_query(refusal: Error) -> str:
@@ -40,6 +50,12 @@ def run_check(name: str, types: list[str]) -> str:
     return "ok"
 
 
-@udf("verdict", "VARCHAR", volatile=False)
-def verdict() -> str:
+@udf("note", "VARCHAR", volatile=False)
+def note(text: str) -> str:
+    _last.query = f"SELECT {literal(text)}"
+    return "ok"
+
+
+@udf("noted", "VARCHAR", volatile=False)
+def noted() -> str:
     return str(_last.query)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from duckmine.database import custody
-from duckmine.database.checks import checked
+from duckmine.database.checks import NOTED, checked, noting_type
 from duckmine.database.text import render, struct_fields
 from duckmine.database.udf import Batch, udf, whole
 from duckmine.errors import Error, listing
@@ -36,9 +36,12 @@ def check_model_and_row(model_type: str, row_type: str) -> None:
         raise Error(f"The rows have none of the model's columns, {listing(map(repr, inputs))}; add them.")
 
 
-def handle(model: str, owner: str, purpose: str, row_type: str = "NULL", label: str = "NULL") -> str:
-    """SQL that loads a model once a query, checks it for the function `purpose`, and gives its number."""
-    return render("model_handle", model=model, owner=owner, purpose=purpose, row_type=row_type, label=label)
+def handle(model: str, owner: str, purpose: str, row_type: str = "NULL", label: str = "NULL", before: str = "") -> str:
+    """SQL that loads a model once a query, checks it for the function `purpose`, and gives its number.
+
+    `before` is bound ahead of the model, whose own text may hold other calls.
+    """
+    return render("model_handle", model=before + model, owner=owner, purpose=purpose, row_type=row_type, label=label)
 
 
 def as_inputs(row: str, model: str) -> str:
@@ -48,7 +51,9 @@ def as_inputs(row: str, model: str) -> str:
 
 def call(purpose: str, owner: str, *arguments: str) -> str:
     """In a row function's macro: the call of its UDF on the model and the row."""
-    loaded = handle(MODEL, owner, purpose, 'typeof("row")')
+    loaded = noting_type(
+        '"row"', handle(MODEL, owner, purpose, "__dm_row_type.type", before=f"{NOTED} __dm_row_type(type), ")
+    )
     return f"""__duckmine_{purpose}({", ".join([loaded, as_inputs('"row"', MODEL), *arguments])})"""
 
 

@@ -97,7 +97,9 @@ def _pruned_on_held_out_rows(training: Training, binned: Binned, rows: Rows, set
     tried = pruning.prices(tree)
     # A tree on fewer rows gains proportionally less from the same split.
     losses = sum(pruning.losses_by_price(t, tried * t.sums[0, -1] / count, each) for t, each in trials)
-    pruning.prune_at_price(tree, tried[np.argmin(losses)])
+    # The smallest tree that is worse than the best by no more than the error of one typical row.
+    slack = 1 - np.square(tree.sums[0, :-1] / count).sum() if training.classes else target.var()
+    pruning.prune_at_price(tree, tried[np.argmax(losses <= np.min(losses) + slack)])
     return tree
 
 
