@@ -22,8 +22,16 @@ def test_notes_say_what_is_left_out_and_why(con, caplog):
         range(i % 3) AS ragged, i % 10 AS paid, i % 10 > 4 AS copy, CASE WHEN i >= 3 THEN i % 10 > 4 END AS y"""
     model = tree(con, columns)
     assert model.features == ["paid"] and model.rows == 197
-    for words in ("'customer_id': it is named like a key", "'name': its text nearly never", "'empty': it is always NULL",
-                  "'same': it never varies", "'wait': its type", "'ragged': its lists differ", "'copy': it is a copy", "3 row(s)"):  # fmt: skip
+    left_out = {
+        "customer_id": "it is named like a key",
+        "name": "its text nearly never",
+        "empty": "it is always NULL",
+        "same": "it never varies",
+        "wait": "its type",
+        "ragged": "its lists differ",
+        "copy": "it is a copy",
+    }
+    for words in ("3 row(s)", *(f"{column!r}: {reason}" for column, reason in left_out.items())):
         assert words in model.notes and words in caplog.text
     named = tree(con, columns, features=["CUSTOMER_ID", "name", "copy"])
     assert named.features == ["customer_id", "name", "copy"] and "gives the target away" in named.notes
@@ -86,8 +94,8 @@ def test_neighbouring_floats_take_the_same_branch_in_training_and_scoring(con):
 )
 def test_labels_keep_their_type(con, label):
     tree(con, f"i % 3 AS x, {label} AS y", task="classification", features=["x"]).save("m")
-    query = "SELECT DISTINCT typeof(p) = typeof(y), p = y FROM (SELECT y, duckmine.predict('m', t) AS p FROM t WHERE y IS NOT NULL)"
-    assert con.sql(query).fetchall() == [(True, True)]
+    scored = "SELECT y, duckmine.predict('m', t) AS p FROM t WHERE y IS NOT NULL"
+    assert con.sql(f"SELECT DISTINCT typeof(p) = typeof(y), p = y FROM ({scored})").fetchall() == [(True, True)]
 
 
 def test_estimates_of_whole_numbers_are_not_rounded(con):

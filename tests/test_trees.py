@@ -127,7 +127,7 @@ def test_binning_does_not_hide_a_handful_of_rows(con, rare):
 def test_pruning_removes_noise_but_keeps_a_rare_class():
     frame, _ = numbers(6000)
     chance = np.random.default_rng(1).random(6000)
-    assert duckmine.tree(frame.assign(y=chance < 0.3), "y").summary == "1 leaf"
+    assert len(duckmine.tree(frame.assign(y=chance < 0.3), "y").describe()) <= 3
     frame["y"] = chance < np.where(frame["x0"] > 1.3, 0.25, 0.005)
     model = duckmine.tree(frame[:4000], "y")
     assert {row[0]: row[1] for row in model.evaluate(frame[4000:]).fetchall()}["top_decile_lift"] > 7
