@@ -9,12 +9,13 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from duckmine.database import calls
 from duckmine.database.sources import scan
-from duckmine.errors import Error
+from duckmine.errors import Error, listing
 from duckmine.functions import FUNCTIONS
 from duckmine.models.scoring import check_model_columns
 from duckmine.python import as_row_values, as_value
 
 _SHOWN_PARTS = 15
+_FACTS = ("method", "task", "summary", "rows", "notes", "features", "options", "digest")
 
 
 class Model:
@@ -26,12 +27,14 @@ class Model:
 
     def __init__(self, row: DuckDBPyRelation) -> None:
         self._rows = calls.DetachedRows(row)
-        self._con = calls.connection(None, row)
+        self._con: DuckDBPyConnection | None = calls.connection(None, row)
         if self._rows.table.num_rows != 1:
             raise Error(f"model has {self._rows.table.num_rows:,} rows, but a model is one row; select just one.")
         facts = self._rows.table.drop_columns(["payload", "inputs", "outputs", "labels"]).to_pylist()[0]
+        if lost := [name for name in _FACTS if facts.get(name) is None]:
+            raise Error(f"This model is damaged: it lacks {listing(lost)}; restore it from a copy, or train it again.")
         self.method: str = facts["method"]
-        self.target: str | None = facts["target"]
+        self.target: str | None = facts.get("target")
         self.task: str = facts["task"]
         self.summary: str = facts["summary"]
         self.rows: int = facts["rows"]
@@ -42,11 +45,12 @@ class Model:
 
     def relation(self, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
         """The model's row."""
-        return self._rows.on(con or self._con)
+        return self._rows.on(calls.connection(con or self._con))
 
     def save(self, name: str, con: DuckDBPyConnection | None = None, *, replace: bool = False) -> None:
         """Store it as the table `name`. An earlier model is replaced; any other table only with `replace`."""
-        calls.store_table(self.relation(con), name, con or self._con, replace=replace, remedy="pass replace=True")
+        con = calls.connection(con or self._con)
+        calls.store_table(self.relation(con), name, con, replace=replace, remedy="pass replace=True")
 
     def predict(self, rows: Any, *, con: DuckDBPyConnection | None = None) -> Any:
         """A NumPy array with an answer for each row of a source, or one answer for a dict."""
@@ -88,6 +92,9 @@ class Model:
     def title(self) -> str:
         of = f" of {self.target!r}" if self.target else ""
         return f"{self.method}{of}: {self.summary}, from {self.rows:,} rows and {len(self.features):,} columns"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_con": None}
 
     def __repr__(self) -> str:
         return "\n".join([f"<duckmine.Model {self.title()}>", *self.notes.splitlines()])

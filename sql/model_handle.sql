@@ -10,7 +10,7 @@
         SELECT __duckmine_load_model(
             $owner,
             {'format_version': __dm_model.format_version, 'digest': __dm_model.digest,
-             'labels': len(__dm_model.labels), 'inputs': typeof(__dm_model.inputs)},
+             'labels': CAST(__dm_model.labels AS VARCHAR[]), 'inputs': typeof(__dm_model.inputs)},
             -- A small payload is checked on every call. A large one is handed over only if it is not loaded yet.
             CASE WHEN octet_length(__dm_model.payload) < 250000 THEN __dm_model.payload
                 WHEN NOT __duckmine_keep_model($owner, __dm_model.digest) THEN __dm_model.payload END,

@@ -41,7 +41,7 @@ def mixed(con, name, rows=500, seed=0, towns=("O'Brien", 'a"b', "Zürich", "x\\y
         CREATE OR REPLACE TABLE {name} AS
         WITH t AS (
             SELECT id, x AS "order", y AS "a.b", town AS "it's", shop, owner,
-                DATE '1970-01-01' + day::INTEGER AS born, DATE '2024-01-01' + to_seconds(second * 400 + 0.5) AS seen,
+                DATE '1970-01-01' + day::INTEGER AS born, DATE '2024-01-01' + to_seconds(second * 400 + 0.9997) AS seen,
                 TIME '00:00' + to_seconds(second) AS opens, CASE WHEN id % 31 > 0 THEN [v, v * y] END AS vector,
                 comment,
                 3 * coalesce(x, 1) + 4 * (town IS NOT DISTINCT FROM 'O''Brien')::INT + coalesce(v, 0)

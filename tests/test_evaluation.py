@@ -104,3 +104,8 @@ def test_tune_refits_the_best_setting():
 def test_refusals(arguments, message):
     with pytest.raises(duckmine.Error, match=message):
         duckmine.tune(noisy(20, 0, [0]), **{"method": "tree", "target": "y", "grid": {"max_depth": [1]}} | arguments)
+
+
+def test_every_fold_judges_the_same_class():
+    found = duckmine.cross_validate("SELECT i % 2 AS x, i > 90 AS y, i FROM range(100) t(i)", "tree", "y", 2, time="i")
+    assert found.filter("metric = 'recall'")["value"].fetchall() == [(None,), (0,)]

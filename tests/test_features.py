@@ -60,6 +60,24 @@ def test_each_kind_of_column_is_learned_and_shown_in_its_own_terms(con, columns,
     assert first_rule in rules(tree(con, columns, **options))
 
 
+@pytest.mark.parametrize(
+    ("leak", "note"),
+    [
+        ("if(i = 5, NULL, y)", "copy"),
+        ("if(y, DATE '2024-01-01' + i::INT, NULL)", "gives the target away"),
+        ("NOT y", "away"),
+    ],
+)
+def test_a_leak_gets_a_note(con, leak, note):
+    assert note in tree(con, f"i, i % 3 = 0 AS y, {leak} AS leak").notes
+
+
+def test_a_collation_changes_nothing(con):
+    model = tree(con, "['a', 'A', 'b'][i % 3 + 1] COLLATE NOCASE AS x, i % 3 = 0 AS y")
+    assert con.sql(model.to_sql("t")).filter("prediction <> y").fetchall() == []
+    assert len({duckmine.forest(f"FROM t ORDER BY y {way}", "y", con=con).digest for way in ("ASC", "DESC")}) == 1
+
+
 def test_time_zones_do_not_change_answers(con):
     model = tree(con, "TIMESTAMPTZ '2024-01-01 00:00+00' + to_hours(i) AS d, i % 24 > 17 AS y")
     con.execute("SET TimeZone = 'Asia/Tokyo'")
@@ -120,6 +138,9 @@ def test_one_class_and_two_rows(con):
         ("i, i % 2 AS y", {"features": ["y"]}, "names the target"),
         ("i, i % 2 AS y", {"keywords": {"i": ["a"]}}, "column of text"),
         ("i, i % 2 AS y", {"costs": {"2": 5}}, "costs names '2', which is no label"),
+        ("if(i = 5, 'NA', (i % 30)::VARCHAR) AS x, i % 2 AS y", {}, "look like numbers.*'NA'"),
+        ("i || ',5' AS x, i % 2 AS y", {}, "look like numbers.*'0,5'"),
+        ("i, i AS j, i % 2 AS y", {"features": ["i"], "categorical": ["j"]}, "not in features"),
         ("i, 'a' AS y", {"task": "regression"}, "cast it to a number"),
         ("i, i / 2 AS y", {"algorithm": "c45"}, "for classes"),
     ],

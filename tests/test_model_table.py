@@ -56,6 +56,7 @@ def test_a_replaced_model_is_used_at_once_and_a_rollback_restores_the_old(con):
         ("SELECT * REPLACE (payload[:200] AS payload) FROM m", "does not match its digest"),
         ("SELECT * REPLACE (NULL::BLOB AS payload, 'x' AS digest) FROM m", "payload is NULL"),
         ("SELECT * REPLACE (labels[:1] AS labels) FROM m", "labels or inputs"),
+        ("SELECT * REPLACE (list_reverse(labels) AS labels) FROM m", "labels or inputs"),
         ("SELECT COLUMNS(*)::VARCHAR FROM m", "lost its column types"),
     ],
 )
@@ -110,6 +111,7 @@ def test_a_python_model_outlives_its_connection_and_saves_safely(con):
     with pytest.raises(duckmine.Error, match="replace=True"):
         model.save("t")
     con.close()
+    assert pickle.loads(pickle.dumps(model)).predict(pd.DataFrame({"x": [1], "z": [pd.NA]}).iloc[0]) == "low"
     assert model.predict({"x": 1}) == "low" and "2 leaves" in repr(model)
     assert "&lt;b&gt;" in model._repr_html_()
     with duckmine.connect() as other:
@@ -126,3 +128,14 @@ def test_the_shell_trains_shows_notes_and_scores(tmp_path, capsys):
     assert capsys.readouterr().out.splitlines()[:2] == ["id,x,y,predict", "0,0,low,low"]
     assert main(["explain", "m", '{"x": 70}', *database]) == 0
     assert capsys.readouterr().out == "y = <b> (100%) because x > 49.5 (50 training rows).\n"
+
+
+def test_a_file_whose_text_happens_to_be_all_numbers_is_not_misread(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "new.csv").write_text(rows := "version,y\n" + "1.10,no\n2.50,yes\n" * 5)
+    (tmp_path / "old.csv").write_text(rows + "none,maybe\n" * 5)
+    assert main(["tree", "old.csv", "--target", "y", "--output", "m.parquet"]) == 0
+    assert main(["confusion", "m.parquet", "new.csv", "--output", "-"]) == 0
+    assert capsys.readouterr().out.splitlines()[-2:] == ["no,no,5", "yes,yes,5"]
+    with pytest.raises(duckmine.Error, match=r"was text in training, such as '1\.10'"):
+        duckmine.score("m.parquet", "new.csv")

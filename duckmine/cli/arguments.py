@@ -85,6 +85,7 @@ def _add_csv(command: ArgumentParser) -> None:
     group = command.add_argument_group("reading CSV files")
     group.add_argument("--encoding", help="Such as cp1252 or utf-16. Default: UTF-8.")
     group.add_argument("--delimiter", help="Default: detected.")
+    group.add_argument("--decimal", choices=".,", metavar="MARK", help="The decimal mark. Default: a point.")
     group.add_argument("--skip", type=int, metavar="N", help="Lines above the header. Default: detected.")
 
 

@@ -14,6 +14,7 @@ from duckdb import DuckDBPyConnection
 from duckmine.database.sources import is_csv, scan
 from duckmine.errors import Error
 from duckmine.functions.declaration import Function, ValueFunction
+from duckmine.models.scoring import text_columns
 
 
 @contextmanager
@@ -21,12 +22,15 @@ def files_read(
     function: type[Function], arguments: dict[str, Any], options: Namespace, con: DuckDBPyConnection
 ) -> Iterator[dict[str, Any]]:
     """The arguments, with each CSV file read once into a temporary table."""
-    tables = {}
+    tables, texts = {}, []
+    if isinstance(arguments.get("model"), str):
+        model = con.sql(f"FROM {scan(arguments['model'])}")
+        texts = text_columns(dict(zip(model.columns, map(str, model.types), strict=True)))
     for name, kind in function.sources().items():
         # A function that writes a query must name the file itself.
         if is_csv(str(arguments.get(name))) and not issubclass(function, ValueFunction):
             tables[name] = f"__dm_{name}_file"
-            _read_csv(con, arguments[name], tables[name], kind.as_written, options)
+            _read_csv(con, arguments[name], tables[name], kind.as_written, texts, options)
     try:
         yield arguments | tables
     except Error as error:
@@ -35,8 +39,12 @@ def files_read(
         raise
 
 
-def _read_csv(con: DuckDBPyConnection, path: str, table: str, as_written: bool, options: Namespace) -> None:
-    dialect = {key: value for key, value in (("delim", options.delimiter), ("skip", options.skip)) if value is not None}
+def _read_csv(
+    con: DuckDBPyConnection, path: str, table: str, as_written: bool, texts: list[str], options: Namespace
+) -> None:
+    """`texts` name columns that a model knows as text, although this file may have only numbers in them."""
+    flags = {"delim": options.delimiter, "skip": options.skip, "decimal_separator": options.decimal}
+    dialect = {key: value for key, value in flags.items() if value is not None}
     with ExitStack() as cleanup:
         readable = path
         try:
@@ -47,6 +55,9 @@ def _read_csv(con: DuckDBPyConnection, path: str, table: str, as_written: bool, 
                     open(readable, "w", encoding="utf-8") as copy,
                 ):
                     shutil.copyfileobj(original, copy)
+            header = con.sql(f"FROM {scan(readable, as_written=True, **dialect)}").columns if texts else []
+            if types := {name: "VARCHAR" for name in header if name.lower() in map(str.lower, texts)}:
+                dialect["types"] = types
             con.execute(f"CREATE TEMP TABLE {table} AS FROM {scan(readable, as_written=as_written, **dialect)}")
             con.complete()
         except (LookupError, UnicodeError) as error:

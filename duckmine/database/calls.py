@@ -77,6 +77,8 @@ def named(source: Any, con: DuckDBPyConnection) -> Iterator[Any]:
         source = source.relation(con)
     if isinstance(source, os.PathLike):
         yield os.fspath(source)
+    elif getattr(source, "ndim", 0) == 1 and hasattr(source, "to_dict"):  # a row of a pandas frame
+        yield _plain(source.to_dict())
     elif hasattr(source, "__arrow_c_stream__"):
         if isinstance(source, DuckDBPyRelation) and source._con is not con:
             source = source.to_arrow_table()
@@ -129,6 +131,8 @@ def sentence(error: duckdb.Error) -> str:
 
 def _plain(value: Any) -> Any:
     """NumPy, pandas and Polars values, sets and ranges as plain Python."""
+    if type(value).__name__ in ("NAType", "NaTType"):
+        return None
     if as_list := getattr(value, "tolist", None) or getattr(value, "to_list", None):
         value = as_list()
     if isinstance(value, list | tuple | set | frozenset | range):

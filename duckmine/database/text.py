@@ -52,7 +52,7 @@ def literal(value: object) -> str:
         case list() | tuple():
             return "[" + ", ".join(map(literal, value)) + "]"
         case Mapping() if value:
-            return "{" + ", ".join(f"{literal(str(k))}: {literal(v)}" for k, v in value.items()) + "}"
+            return struct_of({str(name): literal(field) for name, field in value.items()})
         case Mapping():
             return "MAP {}"
     raise Error(f"{value!r} cannot be passed to DuckDB; use numbers, text, dates, lists and dicts.")
@@ -75,6 +75,11 @@ def with_clauses(*clauses: str, select: str) -> str:
 def at_least_one(parameter: str) -> str:
     """In a row function's macro, where arguments cannot be checked beforehand: a count, as an INTEGER."""
     return render("at_least_one", name=parameter, value=identifier(parameter))
+
+
+def struct_of(fields: Mapping[str, str]) -> str:
+    """A struct of SQL expressions."""
+    return "{" + ", ".join(f"{literal(name)}: {sql}" for name, sql in fields.items()) + "}"
 
 
 def struct_fields(struct_type: str) -> dict[str, str]:

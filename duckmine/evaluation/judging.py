@@ -5,6 +5,7 @@ import pyarrow as pa
 
 from duckmine.compute.arrays import Array, to_doubles, to_struct, to_text
 from duckmine.compute.workers import Workers
+from duckmine.errors import Error, listing
 from duckmine.evaluation import metrics
 from duckmine.features.cases import Cases, column_spans
 from duckmine.models.explaining import by_column
@@ -26,7 +27,13 @@ class _Judging(ModelTask):
         if len(cases) and schema.task == "regression":
             cases.roles["target"] = cases.roles["amount"]
         examples = Examples.of(cases, schema.task, [])
-        return examples.cases.matrix(schema.features, workers), examples.truth(schema)
+        truth = examples.truth(schema)
+        if examples.labels and truth.max() < 0:
+            raise Error(
+                f"source's {schema.target!r} holds {listing(map(repr, examples.labels))}, but the model's labels are "
+                f"{listing(map(repr, schema.labels))}; spell them the same."
+            )
+        return examples.cases.matrix(schema.features, workers), truth
 
 
 class Evaluate(_Judging):

@@ -5,7 +5,7 @@ from typing import Any
 
 from duckmine.database.runs import TaskKind
 from duckmine.database.sources import Column, Table
-from duckmine.database.text import render
+from duckmine.database.text import render, struct_of
 from duckmine.errors import Error
 from duckmine.features.inputs import FRACTIONAL, WHOLE
 from duckmine.models.queries import MODEL_COLUMNS, StoredModel, TrainingPlan
@@ -50,8 +50,7 @@ def _labelled_rows(model: StoredModel) -> str:
         fields["target"] = f"CAST({target} AS VARCHAR)"
         if model.label_type == "DOUBLE":
             fields["amount"] = f"CAST({target} AS DOUBLE)"
-    struct = "{" + ", ".join(f"'{name}': {sql}" for name, sql in fields.items()) + "}"
-    return render("model_rows", fields=struct, scan=model.rows.scan)
+    return render("model_rows", fields=struct_of(fields), scan=model.rows.scan)
 
 
 def cross_validate(plan: TrainingPlan, table: Table, owner: str, roles: dict[str, Column], folds: int) -> str:

@@ -12,6 +12,7 @@ from duckmine.compute.workers import Workers
 from duckmine.errors import Error
 from duckmine.evaluation import folds, metrics
 from duckmine.evaluation.judging import metric_columns
+from duckmine.models.fitted import find_label, positive_place
 from duckmine.models.training import Examples, Train, fit, table_row
 
 _LOWER_IS_BETTER = ("log_loss", "rmse", "mae")
@@ -24,6 +25,7 @@ class CrossValidate(Train):
         self, examples: Examples, settings: list[dict[str, Any]], workers: Workers
     ) -> list[list[list[metrics.Metric]]]:
         """The metrics of each fold, for each setting of the options."""
+        positive = positive_place(examples.labels, np.bincount(examples.values)) if examples.labels else None
         splits = folds.splits(examples, self.options["folds"])
         outer, inner = (
             (workers, workers.alone()) if len(examples.cases) < _ROWS_FOR_TURNS else (workers.alone(), workers)
@@ -32,6 +34,10 @@ class CrossValidate(Train):
         def trial(job: tuple[dict[str, Any], tuple[Any, Any]]) -> list[metrics.Metric]:
             options, (learned, tested) = job
             model = fit(self.options | {"options": options}, examples.subset(learned), inner, [])
+            if positive is not None:
+                # The same class in every fold, whichever is rarer there. One never seen has the place past the last.
+                place = find_label(model.schema, examples.labels[positive])
+                model.positive = len(model.schema.labels) if place is None else place
             test = examples.subset(tested)
             outputs = model.outputs_of_many(test.cases.matrix(model.schema.features, inner), inner)
             return metrics.evaluate(model, outputs, test.truth(model.schema))

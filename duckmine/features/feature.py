@@ -79,6 +79,8 @@ class Feature:
 
 def plain(value: Any, digits: int = 15) -> str:
     """A value as a person would write it: no exponent or `.0` on an everyday number."""
+    if value is None:
+        return "NULL"
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):

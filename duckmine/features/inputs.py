@@ -54,6 +54,9 @@ def choose_inputs(
     for column in named & ignored:
         raise Error(f"{column.name!r} is in both features and ignore; take it out of one.")
 
+    for column in (codes | words.keys()) - named if features is not None else ():
+        raise Error(f"{column.name!r} is in categorical or keywords, but not in features; add it there.")
+
     inputs, notes = [], []
     for column in table.columns:
         if column in ignored or (column in reserved if features is None else column not in named):

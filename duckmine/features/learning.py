@@ -32,7 +32,7 @@ def learn_features(
         remarks: list[str] = []
         try:
             features = _varying(_candidates(column, cases, remarks), sample, cases)
-            if target and len(features) == 1 and len(cases) >= _TELLING_ROWS:
+            if target and len(cases) >= _TELLING_ROWS:
                 _check_for_leak(features[0], target, sample, cases, column.chosen or len(inputs) == 1, remarks)
             return features, remarks
         except _Unusable as reason:
@@ -75,6 +75,8 @@ def _categories(column: Input, values: pa.Array, remarks: list[str]) -> list[str
     distinct, counts = pc.value_counts(values).flatten()
     if len(values) == 0:
         raise _Unusable("it is always NULL")
+    if column.kind == "text" and not column.chosen:
+        _refuse_numbers_as_text(column.name, distinct)
     if not column.chosen and len(values) >= _TELLING_ROWS and len(distinct) > 0.9 * len(values):
         raise _Unusable("its text nearly never repeats; list it in features to use it, or give it keywords")
     if len(distinct) > MAX_CATEGORIES:
@@ -86,6 +88,23 @@ def _categories(column: Input, values: pa.Array, remarks: list[str]) -> list[str
     if column.kind == "code" and max(abs(categories[0]), abs(categories[-1])) >= 2**53:
         raise Error(f"categorical names {column.name!r}, whose codes are too long for a number; cast it to text.")
     return categories
+
+
+def _refuse_numbers_as_text(name: str, distinct: pa.Array) -> None:
+    """One `NA`, or a decimal comma, makes a reader take a column of amounts for text. Codes are all digits."""
+
+    def matching(pattern: str, wanted: bool = True) -> pa.Array:
+        found = pc.match_substring_regex(distinct, pattern)
+        return distinct.filter(found if wanted else pc.invert(found))
+
+    if len(distinct) < 10:
+        return
+    others = matching(r"^\s*[-+]?[$€£]?(0|[1-9]\d{0,2}([., ']\d{3})+|[1-9]\d*)([.,]\d+)?\s?[%$€£]?\s*$", False)
+    if len(others) <= min(3, len(distinct) // 10) and len(odd := others or matching(r"\D")):
+        raise Error(
+            f"{name!r} is text, but its values look like numbers, spoiled by some such as {min(odd.to_pylist())!r}; "
+            "make it a number (TRY_CAST, or --decimal in the shell), or list it in categorical or ignore."
+        )
 
 
 def _varying(features: list[Feature], sample: Cases, cases: Cases) -> list[Feature]:
@@ -113,22 +132,25 @@ class Target:
 def _check_for_leak(
     feature: Feature, target: Target, sample: Cases, cases: Cases, keep: bool, remarks: list[str]
 ) -> None:
-    """Leave out a copy of the target, and remark on a column that gives it away under another spelling."""
+    """Leave out a copy of the target, and remark on a column that gives it away in another form."""
     for rows in (sample, cases):
         x, y = rows.encode([feature])[:, 0], target.values[: len(rows)]
-        if target.labels:
-            values, first, inverse = np.unique(x, return_index=True, return_inverse=True)
-            gives_away = 1 < len(target.labels) == len(values) and (y[first][inverse] == y).all()
-        else:
-            with np.errstate(all="ignore"):
-                gives_away = abs(np.corrcoef(x, y)[0, 1]) > 1 - 1e-9
-        if not gives_away:
+        known = ~np.isnan(x)
+        by_value = known.sum() >= _TELLING_ROWS and _one_to_one(x[known], y[known], bool(target.labels))
+        if not (by_value or (target.labels and _one_to_one(known, y, True))):
             return
-    if target.labels:
-        spelled = [feature.show(value).strip("'") for value in values]
-        is_copy = spelled == [target.labels[label] for label in y[first]]
-    else:
-        is_copy = np.array_equal(x, y)
+    is_copy = by_value and np.array_equal(x[known], y[known])
+    if by_value and target.labels:
+        values, first = np.unique(x[known], return_index=True)
+        is_copy = [feature.show(v).strip("'") for v in values] == [target.labels[label] for label in y[known][first]]
     if is_copy and not keep:
         raise _Unusable("it is a copy of the target; list it in features to use it")
     remarks.append(f"{feature.column!r} alone gives the target away; if it is not known beforehand, ignore it.")
+
+
+def _one_to_one(x: Array, y: Array, are_labels: bool) -> bool:
+    if not are_labels:
+        with np.errstate(all="ignore"):
+            return bool(abs(np.corrcoef(x, y)[0, 1]) > 1 - 1e-9)
+    values, first, inverse = np.unique(x, return_index=True, return_inverse=True)
+    return 1 < len(values) == len(set(y[first].tolist())) and bool((y[first][inverse] == y).all())

@@ -1,5 +1,6 @@
 """Features, and whatever is computed from them, as portable SQL."""
 
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ class Dialect:
     """Format strings for what differs from one database to the next."""
 
     double: str
+    text: str
     seconds: str
     """Whole seconds since 1970 or, for a time of day, since midnight."""
     clock: str
@@ -27,10 +29,16 @@ class Dialect:
     """PostgreSQL and SQLite would paste a step's expressions into each place that uses them."""
 
 
+def _without_fraction(length: int) -> str:
+    """SQLite would round a fraction of a second up. A zone that follows it is kept."""
+    return f"substr({{0}}, 1, {length}) || ltrim(substr({{0}}, {length + 1}), '.0123456789')"
+
+
 _ASCII = "'ABCDEFGHIJKLMNOPQRSTUVWXYZ', 'abcdefghijklmnopqrstuvwxyz'"
 DIALECTS = {
     "duckdb": Dialect(
         double="CAST({} AS DOUBLE)",
+        text='CAST({} AS VARCHAR) COLLATE "C"',
         seconds="floor(epoch_us({}) / 1e6)",
         clock="floor(epoch(CAST({} AS TIME)))",
         month="month({})",
@@ -43,6 +51,7 @@ DIALECTS = {
     ),
     "postgres": Dialect(
         double="CAST({} AS DOUBLE PRECISION)",
+        text='CAST({} AS TEXT) COLLATE "C"',
         seconds="CASE WHEN isfinite({0}) THEN CAST(floor(extract(epoch FROM {0})) AS DOUBLE PRECISION) END",
         clock="CAST(floor(extract(epoch FROM {})) AS DOUBLE PRECISION)",
         month="extract(month FROM {})",
@@ -55,9 +64,10 @@ DIALECTS = {
     ),
     "sqlite": Dialect(
         double="CAST({} AS REAL)",
-        seconds="CAST(strftime('%s', {}) AS REAL)",
-        clock="CAST(strftime('%s', {}) % 86400 AS REAL)",
-        month="CAST(strftime('%m', {}) AS INTEGER)",
+        text="CAST({} AS TEXT) COLLATE BINARY",
+        seconds=f"CAST(strftime('%s', {_without_fraction(19)}) AS REAL)",
+        clock=f"CAST(strftime('%s', {_without_fraction(8)}) % 86400 AS REAL)",
+        month=f"CAST(strftime('%m', {_without_fraction(19)}) AS INTEGER)",
         in_utc="{}",
         element="json_extract({0}, '$[{1}]')",
         greatest="max",
@@ -89,9 +99,12 @@ class SqlSteps:
         return [f"__dm_{len(self._steps)}_{place}" for place in range(len(step))]
 
     def query(self, source: str, select: Iterable[str]) -> str:
-        clauses = []
+        clauses, select = [], list(select)
+        # Databases limit the number of columns, so features that the model never reads are not computed.
+        read = {name for step in (*self._steps[1:], select) for sql in step for name in re.findall(r"__dm_1_\d+", sql)}
         for number, step in enumerate(self._steps, 1):
-            added = "".join(f",\n    {sql} AS __dm_{number}_{place}" for place, sql in enumerate(step))
+            named = ((sql, f"__dm_{number}_{place}") for place, sql in enumerate(step))
+            added = "".join(f",\n    {sql} AS {name}" for sql, name in named if number > 1 or name in read)
             clauses.append(f"__dm_step_{number} {self.dialect.step} (\n  SELECT s.*{added}\n  FROM {source} s\n)")
             source = f"__dm_step_{number}"
         with_clause = "WITH " + ",\n".join(clauses) + "\n" if clauses else ""
@@ -148,7 +161,7 @@ class SqlSteps:
             case "number" | "element" | "code":
                 return f"CASE WHEN abs({self.double(column)}) <= {sys.float_info.max} THEN {self.double(column)} END"
             case "text":
-                return f"CAST({column} AS TEXT)"
+                return dialect.text.format(column)
             case "flag":
                 return f"CAST({column} AS BOOLEAN)"
             case "keyword":

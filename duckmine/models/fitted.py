@@ -1,5 +1,6 @@
 """A whole model: the features, the method's predictor and the decision rule, applied to batches of rows."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +15,7 @@ from duckmine.features.encoder import Encoder
 from duckmine.models.contract import Decide, Predictor, Schema
 
 _BATCH_ROWS = 8192
+_TRUTH_VALUES = dict.fromkeys(("true", "t", "yes", "y"), "1") | dict.fromkeys(("false", "f", "no", "n"), "0")
 
 
 @dataclass(eq=False)
@@ -38,10 +40,7 @@ class Fitted:
 
     @cached_property
     def positive(self) -> int | None:
-        """Of two classes, the one of interest: true, or else the rarer."""
-        if self.schema.task != "classification" or len(self.schema.labels) != 2:
-            return None
-        return int(list(self.schema.labels) == ["false", "true"] or self.prior[1] <= self.prior[0])
+        return positive_place(self.schema.labels, self.prior) if self.schema.task == "classification" else None
 
     def chosen(self, outputs: Array) -> Array:
         """The column of `outputs` that is each row's answer."""
@@ -83,6 +82,11 @@ class Fitted:
         return self.positive if label is None else label_place(self.schema, "label", label)
 
 
+def positive_place(labels: Sequence[str], shares: Array) -> int | None:
+    """Of two classes, the one of interest: true, or else the rarer."""
+    return int(list(labels) == ["false", "true"] or shares[1] <= shares[0]) if len(labels) == 2 else None
+
+
 def find_label(schema: Schema, text: str) -> int | None:
     """The place of a label, however its number or truth value is spelled."""
     if text in schema.labels:
@@ -103,5 +107,5 @@ def label_place(schema: Schema, parameter: str, text: str) -> int:
 
 def _value(text: str) -> float | str:
     with suppress(ValueError):
-        return float({"true": "1", "false": "0"}.get(text.lower(), text))
+        return float(_TRUTH_VALUES.get(text.lower(), text))
     return text

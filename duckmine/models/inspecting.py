@@ -36,9 +36,7 @@ class Describe(ModelTask):
 class ToSql(ModelTask):
     def compute(self, workers: Workers) -> pa.Array:
         model, options = self.model, self.options
-        columns = {name.lower(): (name, column_type) for name, column_type in options["columns"]}
-        features = model.schema.features
-        steps = SqlSteps(options["dialect"], features, {f.column: columns[f.column.lower()] for f in features})
+        steps = SqlSteps(options["dialect"], model.schema.features, options["inputs"])
         outputs = steps.add(map(steps.double, model.predictor.sql(steps)))
         prediction, confidence, probability = outputs[0], steps.double("NULL"), steps.double("NULL")
         if model.schema.labels:

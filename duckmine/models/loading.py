@@ -3,12 +3,13 @@
 import hashlib
 import re
 from collections import deque
+from collections.abc import Sequence
 from typing import Any
 from weakref import WeakValueDictionary
 
 from duckmine.database.text import struct_fields
 from duckmine.errors import Error, listing
-from duckmine.features.inputs import FRACTIONAL
+from duckmine.features.inputs import FRACTIONAL, WHOLE
 from duckmine.models import storage
 from duckmine.models.fitted import Fitted
 
@@ -43,7 +44,9 @@ def model_from(stored: dict[str, Any], payload: bytes | None) -> Fitted:
         model = _loaded[digest] = storage.load(payload)
         _recent.append(model)
     inputs = struct_fields(stored["inputs"])
-    if stored["labels"] != len(model.schema.labels) or any(f.column not in inputs for f in model.schema.features):
+    labels, trained = stored["labels"] or [], list(model.schema.labels)
+    reordered = labels != trained and set(labels) == set(trained)
+    if len(labels) != len(trained) or reordered or any(f.column not in inputs for f in model.schema.features):
         raise storage.damaged("its labels or inputs do not match its payload")
     return model
 
@@ -64,14 +67,18 @@ def _check_row(model: Fitted, row_type: str) -> None:
         raise Error(f"The model needs the column(s) {listing(map(repr, missing))}, which the rows lack; add them.")
     for feature in model.schema.features:
         given = types[feature.column.lower()]
-        # Cast to text, these would be 'true' or '1.0', and pass for categories never seen.
-        respelled = feature.kind == "text" and (
-            not {"true", "false"} & set(feature.categories)
-            if given == "BOOLEAN"
-            else re.fullmatch(FRACTIONAL, given) and any(word.isdigit() for word in feature.categories)
-        )
-        if respelled:
+        if feature.kind == "text" and (word := _respelled(feature.categories, given)):
             raise Error(
-                f"{feature.column!r} is {given} here, but was text in training, such as {feature.categories[0]!r}; "
+                f"{feature.column!r} is {given} here, but was text in training, such as {word!r}; "
                 "pass it as text that is spelled the same."
             )
+
+
+def _respelled(words: Sequence[str], column_type: str) -> str | None:
+    """A category that a column of this type would spell another way, and so pass for one never seen."""
+    if column_type == "BOOLEAN":
+        return None if {"true", "false"} & set(words) else words[0]
+    if not re.fullmatch(f"{WHOLE}|{FRACTIONAL}", column_type):
+        return None
+    spelling = r"-?[1-9]\d*|0" if re.fullmatch(WHOLE, column_type) else r"-?([1-9]\d*|0)\.(0|\d*[1-9])"
+    return next((w for w in words if re.fullmatch(r"[-+]?[\d.]+", w) and not re.fullmatch(spelling, w)), None)

@@ -7,9 +7,9 @@ from typing import Any
 
 from duckmine.database.runs import TaskKind
 from duckmine.database.sources import Column, Table
-from duckmine.database.text import identifier, literal, render, struct_fields
+from duckmine.database.text import identifier, literal, render, struct_fields, struct_of
 from duckmine.errors import Error
-from duckmine.features.inputs import FRACTIONAL, WHOLE, Input, choose_inputs
+from duckmine.features.inputs import FRACTIONAL, WHOLE, Input, choose_inputs, left_out
 from duckmine.models import scoring
 
 MODEL_COLUMNS = (
@@ -55,6 +55,11 @@ class TrainingPlan:
             keywords=options["keywords"] or {},
             reserved=reserved,
         )
+        for column in reserved:
+            if column != target and options["features"] is None:
+                notes.append(
+                    left_out(column.name, "it sets the folds or names the rows; list it in features to use it")
+                )
         return cls(method, options, inputs, notes, task, target)
 
     def as_options(self) -> dict[str, Any]:
@@ -64,15 +69,21 @@ class TrainingPlan:
         """The query that feeds a task the cases of `table`. `roles` are SQL over `__dm_row`."""
 
         def column(name: str) -> str:
-            return f"__dm_row.{table.column('A column of source', name).quoted}"
+            if found := table.find(name):
+                return f"__dm_row.{found.quoted}"
+            raise Error(f"{table.parameter} lacks source's column {name!r}; add it, or list it in ignore.")
 
-        inputs = _struct({each.name: f"CAST({column(each.name)} AS {each.type})" for each in self.inputs})
+        def cast(value: str, read_as: str) -> str:
+            # Under another collation, rows that differ could share a hash, and so keep the order they came in.
+            return f"CAST({value} AS {read_as})" + (' COLLATE "C"' if read_as == "VARCHAR" else "")
+
+        inputs = struct_of({each.name: cast(column(each.name), each.type) for each in self.inputs})
         if self.task != "clustering":
             value = column(self.target.name)
             if self.task == "classification" and re.fullmatch("FLOAT|DOUBLE", self.target.type):
                 value = f"nullif({value}, 'nan')"
-            roles["target"] = f"CAST({value} AS {'DOUBLE' if self.task == 'regression' else 'VARCHAR'})"
-        return render("model_rows", fields=_struct({"inputs": inputs, **roles}), scan=table.scan)
+            roles["target"] = cast(value, "DOUBLE" if self.task == "regression" else "VARCHAR")
+        return render("model_rows", fields=struct_of({"inputs": inputs, **roles}), scan=table.scan)
 
     def model_table(self, run: str) -> str:
         """The result of a task that gives MODEL_COLUMNS, with the columns whose types carry information."""
@@ -84,8 +95,8 @@ class TrainingPlan:
         return render(
             "model_table",
             run=run,
-            inputs=_struct({each.name: f"CAST(NULL AS {each.type})" for each in self.inputs}),
-            outputs=output if self.task == "clustering" else _struct({self.target.name: output}),
+            inputs=struct_of({each.name: f"CAST(NULL AS {each.type})" for each in self.inputs}),
+            outputs=output if self.task == "clustering" else struct_of({self.target.name: output}),
             label_type=label_type,
         )
 
@@ -107,10 +118,6 @@ def _is_number(column_type: str) -> bool:
     return bool(re.fullmatch(f"{WHOLE}|{FRACTIONAL}", column_type))
 
 
-def _struct(fields: Mapping[str, str]) -> str:
-    return "{" + ", ".join(f"{literal(name)}: {sql}" for name, sql in fields.items()) + "}"
-
-
 class StoredModel:
     """A model table as a table function sees it while its call is bound."""
 
@@ -118,7 +125,7 @@ class StoredModel:
         self.table, self.source, self.owner, self.label = tables["model"], tables.get("source"), owner, label
         types = {column.name: column.type for column in self.table.columns}
         scoring.check_model_columns(types)
-        self.label_type = types["labels"].removesuffix("[]")
+        self.label_type, self.input_types = types["labels"].removesuffix("[]"), struct_fields(types["inputs"])
         self.is_supervised = types["outputs"].startswith("STRUCT(")
         self.target = next(iter(struct_fields(types["outputs"]))) if self.is_supervised else "cluster"
         row_type = None
@@ -177,10 +184,15 @@ def describe(model: StoredModel) -> str:
 def to_sql(model: StoredModel, dialect: str, source: str) -> str:
     """`source` is how the exported query is to read the rows."""
     model.check_score_columns()
+    for name, trained in model.input_types.items():
+        column = model.rows.find(name)
+        if column and trained.startswith("TIMESTAMP") and ("ZONE" in trained) != ("ZONE" in column.type):
+            raise Error(f"{name!r} is {column.type} in source but {trained} in the model; cast it in a query.")
     options = {
         "dialect": dialect,
         "source": source,
         "columns": [(column.name, column.type) for column in model.rows.columns],
+        "inputs": {name: (c.name, c.type) for name in model.input_types if (c := model.rows.find(name))},
         "label": model.label,
         "label_type": model.label_type,
         "bare_labels": _is_number(model.label_type) or model.label_type == "BOOLEAN",
