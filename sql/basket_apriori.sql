@@ -11,7 +11,7 @@ __dm_purchases AS MATERIALIZED (
 ),
 
 __dm_candidates AS MATERIALIZED (
-    SELECT p.code FROM __dm_purchases p GROUP BY p.code HAVING count(*) >= (SELECT t.min_count FROM __dm_totals t)
+    SELECT p.code FROM __dm_purchases p GROUP BY p.code HAVING count(*) >= (SELECT t.min_count FROM __dm_totals t)$usable
 ),
 
 __dm_item_words AS MATERIALIZED (
@@ -24,7 +24,7 @@ __dm_item_words AS MATERIALIZED (
 ),
 
 __dm_singles AS MATERIALIZED (
-    SELECT w.code, CAST(sum(bit_count(w.bits)) AS BIGINT) AS count, row_number() OVER (ORDER BY count ASC) AS id
+    SELECT w.code, CAST(sum(bit_count(w.bits)) AS BIGINT) AS count, row_number() OVER (ORDER BY ${single_stage}count ASC) AS id
     FROM __dm_item_words w
     GROUP BY w.code
     HAVING sum(bit_count(w.bits)) >= (SELECT t.min_count FROM __dm_totals t)
@@ -56,7 +56,7 @@ __dm_apriori(id, parent, code, length, count, word, bits, found, work) AS (
         UNION ALL
         SELECT
             NULL, NULL, NULL, NULL, NULL, NULL, NULL,
-            CASE WHEN c.itemsets > $limit THEN $limit + 1 ELSE (SELECT count(*) FROM __dm_singles) END, $setup_work
+            CASE WHEN $certain > $limit THEN $limit + 1 ELSE (SELECT count(*) FROM __dm_singles) END, $setup_work
         FROM __dm_totals t, __dm_certain c
     )
     UNION ALL (
@@ -79,20 +79,20 @@ __dm_apriori(id, parent, code, length, count, word, bits, found, work) AS (
         ),
         __dm_taken AS MATERIALIZED (
             SELECT o.* FROM __dm_open o
-            WHERE o.parent IN (SELECT t.parent FROM __dm_turn t, __dm_spent s WHERE s.work <= $work_limit)
+            WHERE o.parent IN (SELECT t.parent FROM __dm_turn t, __dm_spent s WHERE s.work <= $work_limit)$promising
         ),
         __dm_met AS NOT MATERIALIZED (
             SELECT a.id AS parent, b.code, a.length + 1 AS length, a.word, a.bits & b.bits AS bits
             FROM __dm_taken a JOIN __dm_taken b ON b.parent = a.parent AND b.word = a.word AND a.id < b.id
-            WHERE a.bits & b.bits <> 0
+            WHERE a.bits & b.bits <> 0$joinable
         ),
         __dm_grown AS MATERIALIZED (
             SELECT
                 m.parent, m.code, m.length, CAST(sum(bit_count(m.bits)) AS BIGINT) AS count,
-                (SELECT s.found FROM __dm_spent s) + row_number() OVER (ORDER BY count ASC) AS id
+                (SELECT s.found FROM __dm_spent s) + row_number() OVER (ORDER BY ${grown_stage}count ASC) AS id
             FROM __dm_met m
             GROUP BY m.parent, m.code, m.length
-            HAVING sum(bit_count(m.bits)) >= (SELECT t.min_count FROM __dm_totals t)
+            HAVING sum(bit_count(m.bits)) >= (SELECT t.min_count FROM __dm_totals t)$admitted
         )
         SELECT g.id, g.parent, g.code, g.length, g.count, NULL, NULL, NULL, NULL FROM __dm_grown g
         UNION ALL

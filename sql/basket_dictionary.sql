@@ -10,5 +10,5 @@ __dm_items AS MATERIALIZED (
 ),
 
 __dm_dictionary AS MATERIALIZED (
-    SELECT list(i.item ORDER BY i.code ASC) AS items FROM __dm_items i
+    SELECT list(i.item ORDER BY i.code ASC) AS items$labels FROM __dm_items i
 )

@@ -1,2 +1,2 @@
-SELECT $items AS items, len(f.codes) AS length, f.count, f.count / t.baskets AS support
-FROM __dm_frequent f, __dm_totals t$tables
+SELECT $group$items AS items, len(r.codes) AS length, r.count, r.count / $baskets AS support$more
+FROM $itemsets r$tables

@@ -1,8 +1,8 @@
 SELECT
-    $antecedent AS antecedent,
+    $group$antecedent AS antecedent,
     $consequent AS consequent,
-    array_to_string($antecedent, ', ') || ' => ' || array_to_string($consequent, ', ') AS rule,
+    $antecedent_text || ' => ' || array_to_string($consequent_names, ', ') AS rule,
     r.count,
     $measures
-FROM __dm_rules r$tables
-ORDER BY lift DESC, confidence DESC, r.count DESC, r.antecedent ASC, r.consequent ASC
+FROM $rules r$tables
+ORDER BY $order, r.count DESC, r.antecedent ASC, r.consequent ASC

@@ -6,13 +6,7 @@ __dm_split(antecedent, consequent, count, antecedent_count) AS (
 
 __dm_kept AS MATERIALIZED (
     SELECT r.*, c.count AS consequent_count, t.baskets
-    FROM __dm_split r JOIN __dm_frequent c ON c.codes = r.consequent AND len(c.codes) <= $max_consequent, __dm_totals t
-    WHERE $lift >= $min_lift
+    FROM __dm_split r JOIN __dm_frequent c ON c.codes = r.consequent AND len(c.codes) <= $max_consequent, $totals t
+    WHERE $conditions
     LIMIT $limit + 1
-),
-
--- In a LIMIT, because there no filter of the caller's can get ahead of the check.
-__dm_rules AS (
-    FROM __dm_kept
-    LIMIT (SELECT CASE WHEN (SELECT count(*) FROM __dm_kept) > $limit THEN error($too_many) END FROM __dm_totals t)
 )

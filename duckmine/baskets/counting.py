@@ -1,11 +1,14 @@
 """The native engine: coded baskets in, frequent itemsets out."""
 
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from duckmine.baskets.encoding import ITEM_MASK, PART_SHIFT
+from duckmine.baskets.guide import Guide, guide_for, stages
 from duckmine.compute.arrays import Array, list_offsets, nulls, starts, to_arrow, to_lists, to_struct, view
 from duckmine.compute.task import Task
 from duckmine.compute.workers import Workers
@@ -41,18 +44,15 @@ class CountItemsets(Task):
         min_count, max_length = self.options["min_count"], self.options["max_length"]
         tails, heads, code_of = self._rank(workers)
         root = kernels.split_root(tails, heads, len(code_of), min_count)
-        limit = self.options["limit"] + (len(root[0]) if self.options["pairs"] else 0)
-        found: list[int] = []
+        guide = guide_for(code_of, self.options) if "floors" in self.options else None
+        if guide and self.options["kind"] in ("closed", "maximal"):
+            return self._mine_closed(workers, tails, heads, root, code_of, guide)
 
-        def search(group: int) -> Array:
-            allowance = limit - sum(found)
-            tree = kernels.search(tails, *root, group, _BRANCH_GROUPS, len(code_of), min_count, max_length, allowance)
-            found.append(len(tree))
-            if sum(found) > limit:
-                raise Error(self.options["too_many"])
-            return tree
+        def search(group: int, allowance: int) -> tuple[Array]:
+            limits = (min_count, max_length, allowance)
+            return (kernels.search(tails, *root, group, _BRANCH_GROUPS, len(code_of), *limits, guide),)
 
-        trees = workers.map(search, range(min(_BRANCH_GROUPS, len(root[0]))), "counting itemsets")
+        trees = [tree for (tree,) in self._branches(workers, search, len(root[0]))]
         first_row = starts([len(tree) for tree in trees])
         first_code = starts([tree[:, 0].sum() for tree in trees])
         offsets = np.zeros(first_row[-1] + 1, np.int64)
@@ -64,6 +64,39 @@ class CountItemsets(Task):
         )
         return offsets, codes, counts
 
+    def _mine_closed(
+        self, workers: Workers, tails: Array, heads: Array, root: tuple[Array, ...], code_of: Array, guide: Guide
+    ) -> tuple[Array, Array, Array]:
+        from duckmine.baskets import closures
+
+        ranks, counts, positions = root
+        holders = np.repeat(heads, np.diff(heads, append=len(tails)))[positions]
+        maximal, wide_codes = self.options["kind"] == "maximal", code_of.astype(np.int64)
+
+        def search(group: int, allowance: int) -> tuple[Array, Array]:
+            branch = (group, _BRANCH_GROUPS)
+            return closures.search(tails, ranks, counts, holders, *branch, wide_codes, guide, maximal, allowance)
+
+        branches = [(np.zeros((0, 2), np.int64), np.zeros((0, 1), np.int64))]
+        sets, codes = map(np.concatenate, zip(*branches, *self._branches(workers, search, len(ranks)), strict=True))
+        return starts(sets[:, 0]), codes[:, 0].astype(code_of.dtype), sets[:, 1]
+
+    def _branches(
+        self, workers: Workers, search: Callable[[int, int], tuple[Array, ...]], roots: int
+    ) -> list[tuple[Array, ...]]:
+        """What `search` finds in each group of branches; its first array has a row for each itemset."""
+        limit = self.options["limit"] + (roots if self.options["pairs"] else 0)
+        found: list[int] = []
+
+        def within_limit(group: int) -> tuple[Array, ...]:
+            result = search(group, limit - sum(found))
+            found.append(len(result[0]))
+            if sum(found) > limit:
+                raise Error(self.options["too_many"])
+            return result
+
+        return workers.map(within_limit, range(min(_BRANCH_GROUPS, roots)), "counting itemsets")
+
     def _rank(self, workers: Workers) -> tuple[Array, Array, Array]:
         """The kernels' `tails`, where each basket starts in it, and the code of each rank."""
         from duckmine.baskets import kernels
@@ -72,11 +105,14 @@ class CountItemsets(Task):
         self._batches.clear()
         if len(codes) + len(sizes) >= 2**31:
             raise Error("The native engine takes up to 2 billion rows; set engine to 'sql'.")
-        numbers, code_of = _numbered(codes)
+        numbers, code_of = (_numbered_by_part if self.options.get("grouped") else _numbered)(codes)
         del codes
         rows = kernels.count_codes(numbers, len(code_of))
         common = np.flatnonzero(rows >= self.options["min_count"])
         ranked = common[np.argsort(rows[common], kind="stable")]
+        if "roles" in self.options:
+            stage = stages(code_of[ranked], self.options)
+            ranked = ranked[np.argsort(stage, kind="stable")][np.count_nonzero(stage == 0) :]
         rank_of = np.full(len(code_of), len(ranked), np.uint32)
         rank_of[ranked] = np.arange(len(ranked))
 
@@ -104,6 +140,14 @@ def _codes_and_sizes(baskets: pa.Array) -> tuple[Array, Array]:
         present = ~nulls(items)
         codes, offsets = codes[present], starts(present)[offsets - offsets[0]]
     return codes, (offsets[1:] - offsets[:-1]).astype(np.int32, copy=False)
+
+
+def _numbered_by_part(codes: Array) -> tuple[Array, Array]:
+    """Closes the gaps between the parts' codes first, which usually spares `_numbered` its hash table."""
+    items = codes & ITEM_MASK
+    width = int(items.max()) + 1
+    numbers, packed = _numbered((codes >> PART_SHIFT) * width + items)
+    return numbers, (packed // width << PART_SHIFT) + packed % width
 
 
 def _numbered(codes: Array) -> tuple[Array, Array]:

@@ -5,6 +5,11 @@ from dataclasses import dataclass
 from duckmine.database.sources import Column, Table
 from duckmine.database.text import render
 
+# With group_by, a code is the number of the basket's part above the item's own code. Parts then share no code,
+# so one search mines them all.
+PART_SHIFT = 32
+ITEM_MASK = 2**PART_SHIFT - 1
+
 # Whole numbers serve as their own codes, which saves a pass over the rows and a join.
 _OWN_CODE = {
     **dict.fromkeys(("TINYINT", "UTINYINT", "SMALLINT", "USMALLINT", "INTEGER"), "INTEGER"),
@@ -19,48 +24,82 @@ class Encoding:
     item_type: str
     dictionary: str = ""
     """The clauses that `baskets` and decoding rest on, if items are not their own codes."""
+    group: Column | None = None
+    has_taxonomy: bool = False
+    has_labels: bool = False
+    combine_amounts: str = ""
+    """The aggregate that makes one amount of those of a basket's items, if there are amounts."""
+
+    @property
+    def clauses(self) -> list[str]:
+        """Clauses that end in `__dm_baskets`: a list of codes for each basket, NULLs and repeats included."""
+        return [self.dictionary, f"__dm_baskets AS MATERIALIZED (\n    {self.baskets}\n)"]
 
     @property
     def code_type(self) -> str:
-        return _OWN_CODE.get(self.item_type, "INTEGER")
+        return "BIGINT" if self.group else "INTEGER" if self.dictionary else _OWN_CODE[self.item_type]
 
     @property
     def tables(self) -> str:
         """What a FROM clause must end in for `item` and `items` to work."""
         return ", __dm_dictionary d" if self.dictionary else ""
 
+    def part(self, code: str) -> str:
+        return f"({code} >> {PART_SHIFT})" if self.group else "0"
+
+    def item_code(self, code: str) -> str:
+        return f"({code} & {ITEM_MASK})" if self.group else code
+
     def item(self, code: str) -> str:
-        return f"d.items[{code}]" if self.dictionary else f"CAST({code} AS {self.item_type})"
+        return f"d.items[{self.item_code(code)}]" if self.dictionary else f"CAST({code} AS {self.item_type})"
 
     def items(self, codes: str) -> str:
         if self.dictionary:
             return f"list_transform({codes}, lambda __dm_code: {self.item('__dm_code')})"
         return f"CAST({codes} AS {self.item_type}[])"
 
+    def names(self, codes: str) -> str:
+        """The items as people know them."""
+        if self.has_labels:
+            return f"list_transform({codes}, lambda __dm_code: d.labels[{self.item_code('__dm_code')}])"
+        return self.items(codes)
+
+
+def type_of_items(item: Column) -> str:
+    return item.type[: item.type.rindex("[")] if item.is_list else item.type
+
+
+def item_rows(table: Table, basket: Column | None, item: Column, extras: str = "") -> str:
+    """A query for `basket`, `item` and the `extras`, which are SQL over `s` that starts with a comma."""
+    value = f"s.{item.quoted}"
+    if basket:
+        key = f"s.{basket.quoted}"
+        return f"SELECT {key} AS basket, {value} AS item{extras} FROM {table.scan} s WHERE {key} IS NOT NULL"
+    # An empty basket gets a NULL item, so that it still counts in the total.
+    return (
+        "SELECT l.* EXCLUDE (items), unnest(CASE WHEN len(l.items) > 0 THEN l.items ELSE [NULL] END) AS item FROM "
+        f"(SELECT row_number() OVER () AS basket, list_concat({value}, []) AS items{extras} FROM {table.scan} s) l"
+    )
+
+
+def through_dictionary(rows: str, item_type: str) -> Encoding:
+    baskets = (
+        "SELECT list(i.code) AS codes FROM __dm_rows r LEFT JOIN __dm_items i ON i.item = r.item GROUP BY r.basket"
+    )
+    return Encoding(baskets, item_type, render("basket_dictionary", rows=rows, labels=""))
+
 
 def encode(table: Table, basket: Column | None, item: Column, max_basket_size: int | None) -> Encoding:
     """Without `basket`, `item` holds lists."""
-    value = f"s.{item.quoted}"
-    item_type = item.type if basket else item.type[: item.type.rindex("[")]
-    if basket:
-        key = f"s.{basket.quoted}"
-        rows = f"SELECT {key} AS basket, {value} AS item FROM {table.scan} s WHERE {key} IS NOT NULL"
-    else:
-        # An empty basket gets a NULL item, so that it still counts in the total.
-        rows = (
-            "SELECT l.basket, unnest(CASE WHEN len(l.items) > 0 THEN l.items ELSE [NULL] END) AS item FROM "
-            f"(SELECT row_number() OVER () AS basket, list_concat({value}, []) AS items FROM {table.scan} s) l"
-        )
+    item_type, rows = type_of_items(item), item_rows(table, basket, item)
     dictionary = ""
     if item_type not in _OWN_CODE:
-        dictionary = render("basket_dictionary", rows=rows)
-        baskets = (
-            "SELECT list(i.code) AS codes FROM __dm_rows r LEFT JOIN __dm_items i ON i.item = r.item GROUP BY r.basket"
-        )
+        coded = through_dictionary(rows, item_type)
+        baskets, dictionary = coded.baskets, coded.dictionary
     elif basket:
         baskets = f"SELECT list(CAST(r.item AS {_OWN_CODE[item_type]})) AS codes FROM ({rows}) r GROUP BY r.basket"
     else:
-        baskets = f"SELECT coalesce(CAST({value} AS {_OWN_CODE[item_type]}[]), []) AS codes FROM {table.scan} s"
+        baskets = f"SELECT coalesce(CAST(s.{item.quoted} AS {_OWN_CODE[item_type]}[]), []) AS codes FROM {table.scan} s"
     if max_basket_size is not None:
         baskets = (
             f"FROM ({baskets}) b\n"

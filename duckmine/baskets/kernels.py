@@ -6,10 +6,13 @@ what follows each position is what may extend it.
 
 Itemsets are recorded as rows of (length, last rank, count) in depth-first order, which is enough to spell
 them out later, and small enough to refuse an oversized result cheaply.
+
+A `guide` narrows the search. Where it is None, the compiler drops the branches that read it.
 """
 
 import numpy as np
 
+from duckmine.baskets.guide import Guide
 from duckmine.compute.arrays import Array
 from duckmine.compute.intrinsics import popcount
 from duckmine.compute.jit import helper, kernel
@@ -71,7 +74,7 @@ def sort_by_rank(codes: Array, sizes: Array, rank_of: Array, ranks: int) -> tupl
 
 
 @kernel
-def _frequent_extensions(
+def frequent_extensions(
     tails: Array, positions: Array, min_count: int, tally: Array, seen: Array
 ) -> tuple[Array, Array, int]:
     """The ranks that follow at least `min_count` positions, their counts, and how many entries were read."""
@@ -96,7 +99,7 @@ def _frequent_extensions(
 
 
 @kernel
-def _deliver(tails: Array, positions: Array, ranks: Array, counts: Array, cursors: Array) -> Array:
+def positions_after(tails: Array, positions: Array, ranks: Array, counts: Array, cursors: Array) -> Array:
     """For each of `ranks` in turn, the positions just after it. `cursors` is all zero before and after."""
     total = 1
     for index in range(len(ranks)):
@@ -121,7 +124,7 @@ def _deliver(tails: Array, positions: Array, ranks: Array, counts: Array, cursor
 def split_root(tails: Array, heads: Array, items: int, min_count: int) -> tuple[Array, Array, Array]:
     """The frequent ranks in order, their counts, and their positions."""
     tally = np.zeros(items, np.int32)
-    ranks, counts, _ = _frequent_extensions(tails, heads, min_count, tally, np.empty(items + 1, np.uint32))
+    ranks, counts, _ = frequent_extensions(tails, heads, min_count, tally, np.empty(items + 1, np.uint32))
     for index in range(len(ranks)):
         tally[ranks[index]] = counts[index]
     kept = 0
@@ -130,11 +133,11 @@ def split_root(tails: Array, heads: Array, items: int, min_count: int) -> tuple[
             ranks[kept], counts[kept] = rank, tally[rank]
             tally[rank] = 0
             kept += 1
-    return ranks, counts, _deliver(tails, heads, ranks, counts, tally)
+    return ranks, counts, positions_after(tails, heads, ranks, counts, tally)
 
 
 @kernel
-def _with_room(rows: Array, needed: int) -> Array:
+def with_room(rows: Array, needed: int) -> Array:
     if needed <= len(rows):
         return rows
     larger = np.empty((2 * needed, rows.shape[1]), rows.dtype)
@@ -150,7 +153,7 @@ def _record(records: Array, row: int, length: int, rank: int, count: int) -> Non
 
 
 @kernel
-def _to_bitmaps(tails: Array, positions: Array, ranks: Array, rows: Array) -> Array:
+def to_bitmaps(tails: Array, positions: Array, ranks: Array, rows: Array) -> Array:
     """Row i + 1 has a bit for each position that `ranks[i]` follows. `rows` is all zero before and after."""
     for index in range(len(ranks)):
         rows[ranks[index]] = index + 1
@@ -166,10 +169,60 @@ def _to_bitmaps(tails: Array, positions: Array, ranks: Array, rows: Array) -> Ar
     return bitmaps
 
 
+@helper
+def _related(guide: Guide, rank: int, other: int) -> bool:
+    first, second = guide.item_of[rank], guide.item_of[other]
+    for level in range(guide.ancestors.shape[1]):
+        if guide.ancestors[first, level] == second or guide.ancestors[second, level] == first:
+            return True
+    return False
+
+
+@helper
+def _admits(guide: Guide, rank: int, length: int, count: int, subset_count: int) -> bool:
+    """Whether an itemset of `length` items that ends in `rank` may lead to a result."""
+    return bool(
+        count >= guide.floors[guide.part_of[rank], min(length, guide.floors.shape[1]) - 1]
+        and (length < guide.max_length or rank >= guide.first_target)
+        and not (guide.free and count == subset_count)
+    )
+
+
 @kernel
-def _extend_bitmap(bitmaps: Array, members: Array, parent: int, end: int, min_count: int) -> int:
+def _admit_extensions(guide: Guide, path: Array, count: int, ranks: Array, counts: Array) -> int:
+    """Moves to the front the extensions of the itemset `path` that the guide admits, and counts them."""
+    kept, has_target = 0, False
+    for index in range(len(ranks)):
+        admitted = _admits(guide, ranks[index], len(path) + 1, counts[index], count)
+        for rank in path:
+            admitted = admitted and not _related(guide, rank, ranks[index])
+        if admitted:
+            has_target |= ranks[index] >= guide.first_target
+            ranks[kept], counts[kept] = ranks[index], counts[index]
+            kept += 1
+    return kept if has_target else 0
+
+
+@kernel
+def _sort_by_stage(guide: Guide, ranks: Array, counts: Array) -> None:
+    """By count within each stage: bitmaps are searched in the order of their rows, not of their ranks."""
+    keys = np.empty(len(ranks), np.int64)
+    for index in range(len(ranks)):
+        stage = np.int64(ranks[index] >= guide.first_target) + np.int64(ranks[index] >= guide.first_leaf)
+        keys[index] = (stage << 32) + counts[index]
+    sort_by_key(ranks, keys, len(ranks))
+    for index in range(len(ranks)):
+        counts[index] = keys[index] & 0xFFFFFFFF
+
+
+@kernel
+def _extend_bitmap(
+    bitmaps: Array, members: Array, parent: int, end: int, min_count: int, length: int, guide: Guide | None
+) -> int:
     """Intersect row `parent` with the later rows up to `end`; append the frequent ones. Returns the new end."""
-    top = end
+    top, has_target = end, guide is None
+    if guide is not None and members[parent, 0] >= guide.first_leaf:
+        return end
     for sibling in range(parent + 1, end):
         count = 0
         mine, theirs, both = np.uint64(parent), np.uint64(sibling), np.uint64(top)
@@ -178,8 +231,13 @@ def _extend_bitmap(bitmaps: Array, members: Array, parent: int, end: int, min_co
             bitmaps[both, word] = bits
             count += popcount(bits)
         members[both, 0], members[both, 1] = members[theirs, 0], count
+        if guide is not None:
+            rank, subset_count = members[theirs, 0], min(members[mine, 1], members[theirs, 1])
+            if not _admits(guide, rank, length, count, subset_count) or _related(guide, members[mine, 0], rank):
+                continue
+            has_target |= rank >= guide.first_target
         top += count >= min_count
-    return top
+    return top if has_target else end
 
 
 @kernel
@@ -193,6 +251,7 @@ def _search_bitmaps(
     allowance: int,
     records: Array,
     found: int,
+    guide: Guide | None,
 ) -> tuple[Array, int]:
     """Eclat below an itemset of `length` items. The rows of each level are stacked on those of the last."""
     members = np.empty((len(bitmaps), 2), np.int32)
@@ -201,9 +260,9 @@ def _search_bitmaps(
     nexts, ends = np.empty(len(ranks) + 1, np.int64), np.empty(len(ranks) + 1, np.int64)
     nexts[0], ends[0], depth = 1, len(ranks) + 1, 0
     while depth >= 0 and found <= allowance:
-        records = _with_room(records, found + 4096)
-        bitmaps = _with_room(bitmaps, ends[depth] + len(ranks))
-        members = _with_room(members, ends[depth] + len(ranks))
+        records = with_room(records, found + 4096)
+        bitmaps = with_room(bitmaps, ends[depth] + len(ranks))
+        members = with_room(members, ends[depth] + len(ranks))
         # The arrays are not reassigned in here, so the loop does no reference counting.
         while depth >= 0 and found < len(records) and ends[depth] + len(ranks) <= min(len(bitmaps), len(members)):
             row, end = nexts[depth], ends[depth]
@@ -215,7 +274,8 @@ def _search_bitmaps(
             found += 1
             if length + depth + 1 < max_length and row + 1 < end:
                 depth += 1
-                nexts[depth], ends[depth] = end, _extend_bitmap(bitmaps, members, row, end, min_count)
+                nexts[depth] = end
+                ends[depth] = _extend_bitmap(bitmaps, members, row, end, min_count, length + depth + 1, guide)
     return records, found
 
 
@@ -238,10 +298,12 @@ def search(
     min_count: int,
     max_length: int,
     allowance: int,
+    guide: Guide | None,
 ) -> Array:
     """The itemsets whose rarest item is in one of `groups` interleaved groups. Stops once past `allowance`."""
     records, found = np.empty((1024, 3), np.int32), 0
     scratch, seen = np.zeros(items, np.int32), np.empty(items + 1, np.uint32)
+    path = np.empty(0 if guide is None else min(items, max_length), np.int32)
     stack = [(1, root_ranks[0], root_positions)][:0]
     begin = 0
     for index in range(len(root_ranks)):
@@ -250,29 +312,38 @@ def search(
         begin += root_counts[index]
     while stack and found <= allowance:
         length, rank, positions = stack.pop()
-        records = _with_room(records, found + 1)
+        records = with_room(records, found + 1)
         _record(records, found, length, rank, len(positions))
         found += 1
         if length == max_length:
             continue
-        ranks, counts, read = _frequent_extensions(tails, positions, min_count, scratch, seen)
+        if guide is not None and rank >= guide.first_leaf:
+            continue
+        ranks, counts, read = frequent_extensions(tails, positions, min_count, scratch, seen)
+        if guide is not None:
+            path[length - 1] = rank
+            kept = _admit_extensions(guide, path[:length], len(positions), ranks, counts)
+            ranks, counts = ranks[:kept], counts[:kept]
         entries = 0
         for count in counts:
             entries += count
         if length + 1 == max_length or len(ranks) <= 1:
-            records = _with_room(records, found + len(ranks))
+            records = with_room(records, found + len(ranks))
             for index in range(len(ranks)):
                 _record(records, found + index, length + 1, ranks[index], counts[index])
             found += len(ranks)
         elif _bitmaps_are_cheaper(len(positions), len(ranks), entries, read):
-            sort_by_key(ranks, counts, len(ranks))
-            bitmaps = _to_bitmaps(tails, positions, ranks, scratch)
+            if guide is None:
+                sort_by_key(ranks, counts, len(ranks))
+            else:
+                _sort_by_stage(guide, ranks, counts)
+            bitmaps = to_bitmaps(tails, positions, ranks, scratch)
             records, found = _search_bitmaps(
-                bitmaps, ranks, counts, length, min_count, max_length, allowance, records, found
+                bitmaps, ranks, counts, length, min_count, max_length, allowance, records, found, guide
             )
         else:
             sort_by_key(ranks, counts, len(ranks))
-            delivered = _deliver(tails, positions, ranks, counts, scratch)
+            delivered = positions_after(tails, positions, ranks, counts, scratch)
             begin = 0
             for index in range(len(ranks)):
                 stack.append((length + 1, ranks[index], delivered[begin : begin + counts[index]]))

@@ -1,16 +1,18 @@
-"""The `recommend` macro and its UDFs."""
+"""The `recommend` macro, its UDFs, and the query that tests it."""
 
 import re
+from collections.abc import Mapping
 
+from duckmine.baskets.encoding import Encoding
 from duckmine.database import custody
 from duckmine.database.checks import checked
+from duckmine.database.sources import Table
 from duckmine.database.text import render, struct_fields
 from duckmine.database.udf import Batch, udf
 from duckmine.errors import Error
 
 _SPELLED_ALIKE = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|VARCHAR.*|ENUM.*|UUID|DATE", re.S)
 _RULES = 'query(__duckmine_scan("rules", false))'
-_OFFERS = f"SELECT r.antecedent, unnest(r.consequent) AS item, r.confidence, r.lift, r.rule FROM {_RULES} r"
 _BEST_FIRST = (
     "o.confidence DESC NULLS LAST, o.lift DESC NULLS LAST, o.item ASC, "
     "len(o.antecedent) ASC, o.antecedent ASC, o.rule ASC"
@@ -18,12 +20,35 @@ _BEST_FIRST = (
 
 
 def expression(owner: str) -> str:
-    body = render("basket_recommend", owner=owner, offers=_OFFERS, order=_BEST_FIRST)
+    body = _best_offers(owner, _RULES, '"items"', '"n"')
     return checked(check_rules_and_cart, [f"(SELECT __dm_row FROM {_RULES} __dm_row)", '"items"'], body)
 
 
+def hit_rate(owner: str, rules: Table, encoding: Encoding, n: int, seed: int) -> str:
+    _check_types({column.name: column.type for column in rules.columns}, encoding.item_type + "[]", "item")
+    trials = render(
+        "basket_hit_rate",
+        seed=seed,
+        items=encoding.items("b.codes"),
+        tables=encoding.tables,
+        rules=rules.scan,
+        by_rules=_best_offers(owner, rules.scan, "t.cart", str(n)),
+        by_sales=_best_offers(owner, "__dm_best_sellers", "t.cart", str(n)),
+    )
+    return "WITH " + ",\n\n".join(filter(None, [*encoding.clauses, trials]))
+
+
+def _best_offers(owner: str, rules: str, items: str, n: str) -> str:
+    offers = f"SELECT r.antecedent, unnest(r.consequent) AS item, r.confidence, r.lift, r.rule FROM {rules} r"
+    return render("basket_recommend", owner=owner, offers=offers, order=_BEST_FIRST, items=items, n=n)
+
+
 def check_rules_and_cart(rule_type: str, cart_type: str) -> None:
-    columns = {name.lower(): column_type for name, column_type in struct_fields(rule_type).items()}
+    _check_types(struct_fields(rule_type), cart_type, "items")
+
+
+def _check_types(rule_columns: Mapping[str, str], cart_type: str, parameter: str) -> None:
+    columns = {name.lower(): column_type for name, column_type in rule_columns.items()}
     lists = ("antecedent", "consequent")
     for name in (*lists, "confidence", "lift", "rule"):
         if name not in columns or (name in lists and not columns[name].endswith("]")):
@@ -38,7 +63,9 @@ def check_rules_and_cart(rule_type: str, cart_type: str) -> None:
     item_types = {list_type[: list_type.rindex("[")] for list_type in (cart_type, columns["antecedent"])}
     # Items are matched as text, in which 1 and 1.0 differ.
     if len(item_types) > 1 and not all(map(_SPELLED_ALIKE.fullmatch, item_types)):
-        raise Error(f"items is of type {cart_type}, but the rules hold {columns['antecedent']}; cast items to that.")
+        raise Error(
+            f"{parameter} is of type {cart_type}, but the rules hold {columns['antecedent']}; cast {parameter} to that."
+        )
 
 
 @udf("index_offers", "BIGINT", arrow=True)

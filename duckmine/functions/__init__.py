@@ -1,6 +1,6 @@
 """The declarations of all public functions."""
 
-from duckmine.functions import baskets, help
+from duckmine.functions import baskets, help, recommending, sequences
 from duckmine.functions.declaration import DECLARED as FUNCTIONS
 
-__all__ = ["FUNCTIONS", "baskets", "help"]
+__all__ = ["FUNCTIONS", "baskets", "help", "recommending", "sequences"]

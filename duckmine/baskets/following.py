@@ -1,0 +1,187 @@
+"""The native engine for sequences: what customers go on to buy after a visit that holds some items."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from duckmine.baskets.kernels import END, frequent_extensions, positions_after, with_room
+from duckmine.compute.arrays import Array, starts, to_arrow, to_lists, to_struct, view
+from duckmine.compute.jit import helper, kernel
+from duckmine.compute.maths import sort_by_key
+from duckmine.compute.task import Task
+from duckmine.compute.workers import Workers
+from duckmine.errors import Error
+
+_BRANCH_GROUPS = 16
+_FIELDS = {"customer": np.int32, "visit": np.int32, "time": np.float64, "code": np.int32}
+
+
+class CountSequences(Task):
+    def __init__(self, options: dict[str, Any]) -> None:
+        super().__init__(options)
+        self._batches: list[pa.Array] = []
+
+    def feed(self, part: str, rows: pa.Array) -> None:
+        if part == "totals":
+            self.options |= rows[0].as_py()
+        else:
+            self._batches.append(rows)
+
+    def compute(self, workers: Workers) -> pa.Array:
+        branches = [(np.zeros((0, 5)), np.zeros((0, 1), np.int32)), *(self._mine(workers) if self._batches else [])]
+        patterns, codes = map(np.concatenate, zip(*branches, strict=True))
+        lengths, consequents, counts, antecedent_counts = patterns[:, :4].T.astype(np.int64)
+        return to_struct(
+            antecedent=to_lists(starts(lengths), to_arrow(codes[:, 0])),
+            consequent=to_arrow(consequents.astype(np.int32)),
+            count=to_arrow(counts),
+            antecedent_count=to_arrow(antecedent_counts),
+            gap=to_arrow(patterns[:, 4]),
+        )
+
+    def _mine(self, workers: Workers) -> list[tuple[Array, Array]]:
+        options = self.options
+        customers, visits, times, codes = (
+            np.concatenate([view(batch.field(name), dtype) for batch in self._batches])
+            for name, dtype in _FIELDS.items()
+        )
+        order = np.argsort(visits.astype(np.int64) << 32 | codes)
+        customers, visits, times = customers[order], visits[order] - 1, times[order]
+        firsts = np.flatnonzero(np.diff(visits, prepend=-1))
+        # The visits' codes in order of customer and time, each visit ended by END, as the basket kernels have them.
+        tails = np.full(len(codes) + len(firsts), END, np.int32)
+        tails[np.arange(len(codes)) + visits] = codes[order]
+        heads = np.append(firsts + np.arange(len(firsts)), len(tails)).astype(np.int32)
+        visit_at = np.repeat(np.arange(len(firsts), dtype=np.int32), np.diff(heads))
+        customers, times = customers[firsts], times[firsts]
+        windows = _windows(customers, times, heads, options["min_gap"], options["max_gap"])
+        history, items = (tails, visit_at, customers, times, windows), int(codes.max()) + 1
+        roots = _extensions(tails, heads[:-1], 1, np.zeros(items, np.int32), np.empty(items + 1, np.uint32))
+        limits = (options["min_count"], options["min_confidence"], options["max_length"])
+        found: list[int] = []
+
+        def search(group: int) -> tuple[Array, Array]:
+            result = _search(history, *roots, group, items, *limits, options["limit"] - sum(found))
+            found.append(result[2])
+            if sum(found) > options["limit"]:
+                raise Error(options["too_many"])
+            return result[:2]
+
+        return workers.map(search, range(_BRANCH_GROUPS), "counting sequences")
+
+
+@kernel
+def _windows(customers: Array, times: Array, heads: Array, min_gap: float, max_gap: float) -> Array:
+    """For each visit, the stretch of `tails` that follows it within the gaps."""
+    windows = np.empty((len(times), 2), np.int32)
+    begin = end = 0
+    for visit in range(len(times)):
+        begin = max(begin, visit + 1)
+        while begin < len(times) and customers[begin] == customers[visit] and times[begin] - times[visit] < min_gap:
+            begin += 1
+        end = max(end, begin)
+        while end < len(times) and customers[end] == customers[visit] and times[end] - times[visit] <= max_gap:
+            end += 1
+        windows[visit, 0], windows[visit, 1] = heads[begin], heads[end]
+    return windows
+
+
+@kernel
+def _extensions(tails: Array, positions: Array, min_count: int, scratch: Array, seen: Array) -> tuple[Array, ...]:
+    codes, counts, _ = frequent_extensions(tails, positions, min_count, scratch, seen)
+    return codes, counts, positions_after(tails, positions, codes, counts, scratch)
+
+
+@helper
+def _follow(
+    history: tuple[Array, ...], positions: Array, latest: Array, entries: Array, gaps: Array
+) -> tuple[int, int]:
+    """Fills an entry, with its shortest gap, for each customer and item that follows; counts customers and entries.
+
+    `latest` has each code's last entry, and is all -1 before.
+    """
+    tails, visit_at, customers, times, windows = history
+    buyers = filled = first_of_customer = 0
+    for index in range(len(positions)):
+        visit = visit_at[positions[index]]
+        if index == 0 or customers[visit] != customers[visit_at[positions[index - 1]]]:
+            buyers, first_of_customer = buyers + 1, filled
+        end = windows[visit, 1]
+        # What also follows the next such visit is nearer to that one.
+        if index + 1 < len(positions):
+            end = min(end, windows[visit_at[positions[index + 1]], 0])
+        for at in range(windows[visit, 0], end):
+            code, gap = tails[at], times[visit_at[at]] - times[visit]
+            if code == END:
+                continue
+            if latest[code] < first_of_customer:
+                latest[code], entries[filled], gaps[filled] = filled, code, gap
+                filled += 1
+            else:
+                gaps[latest[code]] = min(gaps[latest[code]], gap)
+    return buyers, filled
+
+
+@kernel
+def _search(
+    history: tuple[Array, ...],
+    root_codes: Array,
+    root_counts: Array,
+    root_positions: Array,
+    group: int,
+    items: int,
+    min_count: int,
+    min_confidence: float,
+    max_length: int,
+    allowance: int,
+) -> tuple[Array, Array, int]:
+    """Rows of (length, consequent, count, antecedent count, median gap), their antecedents' codes, and the number
+    of frequent patterns, confident or not."""
+    tails = history[0]
+    patterns, spelled = np.empty((256, 5), np.float64), np.empty((256, 1), np.int32)
+    entries, gaps, gathered = np.empty(len(tails), np.int32), np.empty(len(tails)), np.empty(len(tails))
+    scratch, seen, path = np.zeros(items, np.int32), np.empty(items + 1, np.uint32), np.empty(items, np.int32)
+    latest, cursors = np.full(items, -1, np.int64), np.zeros(items, np.int64)
+    stack = [(1, root_codes[0], root_positions)][:0]
+    begin = found = written = frequent = 0
+    for index in range(len(root_codes)):
+        if root_codes[index] % _BRANCH_GROUPS == group:
+            stack.append((1, root_codes[index], root_positions[begin : begin + root_counts[index]]))
+        begin += root_counts[index]
+    while stack and frequent <= allowance:
+        length, last, positions = stack.pop()
+        path[length - 1] = last
+        buyers, filled = _follow(history, positions, latest, entries, gaps)
+        distinct, begin, frequent_before = 0, 0, frequent
+        for code in entries[:filled]:
+            seen[distinct] = code
+            distinct += scratch[code] == 0
+            scratch[code] += 1
+        for code in seen[:distinct]:
+            frequent += scratch[code] >= min_count
+            kept = scratch[code] >= min_count and scratch[code] / buyers >= min_confidence
+            latest[code], cursors[code] = -1, begin if kept else -1
+            begin += scratch[code] * kept
+        for entry in range(filled if begin else 0):
+            if cursors[entries[entry]] >= 0:
+                gathered[cursors[entries[entry]]] = gaps[entry]
+                cursors[entries[entry]] += 1
+        patterns, spelled = with_room(patterns, found + distinct), with_room(spelled, written + distinct * length)
+        for code in seen[:distinct]:
+            count, scratch[code] = scratch[code], 0
+            if cursors[code] >= 0:
+                own = gathered[cursors[code] - count : cursors[code]]
+                sort_by_key(own, own, count)
+                patterns[found, 0], patterns[found, 1], patterns[found, 2] = length, code, count
+                patterns[found, 3], patterns[found, 4] = buyers, (own[(count - 1) // 2] + own[count // 2]) / 2
+                for place in range(length):
+                    spelled[written + place, 0] = path[place]
+                found, written = found + 1, written + length
+        if frequent > frequent_before and length + 1 < max_length:
+            codes, counts, delivered = _extensions(tails, positions, min_count, scratch, seen)
+            begin = 0
+            for index in range(len(codes)):
+                stack.append((length + 1, codes[index], delivered[begin : begin + counts[index]]))
+                begin += counts[index]
+    return patterns[:found], spelled[:written], frequent

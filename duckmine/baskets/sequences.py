@@ -1,0 +1,86 @@
+"""The query for rules over time: what a customer buys on one visit, and what on a later one."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from duckmine.baskets.columns import is_numeric, parsed
+from duckmine.baskets.measures import rule_measure
+from duckmine.baskets.queries import RuleChoice, rule_rows
+from duckmine.baskets.search import Search, totals
+from duckmine.database.runs import TaskKind
+from duckmine.database.sources import Column
+from duckmine.database.text import literal, render, with_clauses
+from duckmine.errors import Error
+
+_DAY = 86_400e6
+_COUNTING = TaskKind(
+    "sequences",
+    "duckmine.baskets.following:CountSequences",
+    "antecedent INTEGER[], consequent INTEGER, count BIGINT, antecedent_count BIGINT, gap DOUBLE",
+)
+
+
+@dataclass(frozen=True)
+class Clock:
+    """A time column as numbers: its own, or else microseconds."""
+
+    column: Column
+    min_gap: timedelta | float | None
+    max_gap: timedelta | float | None
+
+    def time(self) -> str:
+        """SQL over `s`."""
+        if is_numeric(self.column):
+            return f"CAST(s.{self.column.quoted} AS DOUBLE)"
+        if not self.column.type.startswith(("DATE", "TIMESTAMP", "VARCHAR")) or self.column.is_list:
+            raise Error(
+                f"time is {self.column.name!r}, which is of type {self.column.type}; "
+                "name a column of dates, timestamps or numbers."
+            )
+        if self.column.type.endswith("TIME ZONE"):
+            return f"CAST(epoch_us(s.{self.column.quoted}) AS DOUBLE)"
+        return f"CAST(epoch_us({parsed('time', self.column, 'TIMESTAMP', 'a date such as 2024-01-31')}) AS DOUBLE)"
+
+    def gaps(self) -> tuple[float, float]:
+        least, most = self._gap("min_gap", self.min_gap, 0.0), self._gap("max_gap", self.max_gap, float("inf"))
+        if most < least or most == 0:
+            raise Error(f"max_gap is {self.max_gap}, so nothing can follow; set it above zero, and to min_gap or more.")
+        return least, most
+
+    def _gap(self, name: str, gap: timedelta | float | None, default: float) -> float:
+        if gap is None:
+            return default
+        if isinstance(gap, timedelta) == is_numeric(self.column):
+            wanted = "a number" if is_numeric(self.column) else "an interval, such as '30 days'"
+            raise Error(f"{name} is {gap}, but time is of type {self.column.type}; give {wanted}.")
+        return gap / timedelta(microseconds=1) if isinstance(gap, timedelta) else gap
+
+
+def sequence_rules(search: Search, choice: RuleChoice, clock: Clock) -> str:
+    """The search's baskets are customers, and its rows have a `time`."""
+    conditions = (
+        f"{rule_measure('confidence')} >= {literal(choice.min_confidence)} AND "
+        f"{rule_measure('lift', consequent='c.count', baskets='t.baskets')} >= {literal(choice.min_lift)}"
+    )
+    gap = "r.gap" if is_numeric(clock.column) else f"r.gap / {literal(_DAY)}"
+    return with_clauses(
+        *search.encoding.clauses,
+        *totals(search),
+        render("basket_sequences", patterns=_patterns(search.behind(), choice, clock), conditions=conditions),
+        search.limited("__dm_kept", "__dm_rules", "rules"),
+        select=rule_rows(search.encoding, "__dm_rules", (), {"median_gap": gap}),
+    )
+
+
+def _patterns(search: Search, choice: RuleChoice, clock: Clock) -> str:
+    """A query for the frequent patterns of `__dm_bought`, with the columns of `_COUNTING`."""
+    min_gap, max_gap = clock.gaps()
+    limits = {"min_gap": min_gap, "max_gap": max_gap, "max_length": search.length_limit, "limit": search.max_results}
+    too_many = search.too_many("patterns")
+    if search.engine == "sql":
+        return render("basket_sequence_search", too_many=too_many, **{k: literal(v) for k, v in limits.items()})
+    inputs = {
+        "bought": "SELECT struct_pack(b.customer, b.visit, b.time, b.code) AS __dm_value FROM __dm_bought b",
+        "totals": f"SELECT {{'min_count': t.min_count, 'too_many': {too_many}}} AS __dm_value FROM __dm_totals t",
+    }
+    return _COUNTING.query(search.owner, limits | {"min_confidence": choice.min_confidence}, inputs)

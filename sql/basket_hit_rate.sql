@@ -1,0 +1,45 @@
+-- The draw rests on a basket's items alone (and on which copy of them it is), so row order cannot change it.
+__dm_trials AS MATERIALIZED (
+    SELECT t.hidden, list_filter(t.items, lambda __dm_item: __dm_item <> t.hidden) AS cart
+    FROM (
+        SELECT k.items, k.items[1 + CAST(md5_number(concat_ws(
+            ':', $seed, row_number() OVER (PARTITION BY k.items), k.items)) % len(k.items) AS BIGINT)] AS hidden
+        FROM (
+            SELECT list_sort(list_distinct(CAST($items AS VARCHAR[])), 'ASC') AS items FROM __dm_baskets b$tables
+        ) k
+        WHERE len(k.items) >= 2
+    ) t
+),
+
+-- The rule table's own best sellers, which date from training; failing those, the best sellers of the carts.
+__dm_best_sellers AS MATERIALIZED (
+    SELECT CAST([] AS VARCHAR[]) AS antecedent, [s.item] AS consequent, s.confidence, 1 AS lift, '' AS rule
+    FROM (
+        SELECT CAST(unnest(r.consequent) AS VARCHAR) AS item, r.confidence FROM $rules r WHERE len(r.antecedent) = 0
+        UNION ALL
+        SELECT c.item, count(*) FROM (SELECT unnest(t.cart) AS item FROM __dm_trials t) c
+        WHERE NOT EXISTS (FROM $rules r WHERE len(r.antecedent) = 0)
+        GROUP BY c.item
+    ) s
+),
+
+__dm_offered AS (
+    SELECT 'rules' AS method, t.hidden, CAST(list_transform(
+        $by_rules, lambda __dm_offer: __dm_offer.item) AS VARCHAR[]) AS items
+    FROM __dm_trials t
+    UNION ALL
+    SELECT 'best sellers', t.hidden, list_transform(
+        $by_sales, lambda __dm_offer: __dm_offer.item)
+    FROM __dm_trials t
+)
+
+SELECT
+    m.method,
+    count(*) FILTER (list_contains(o.items, o.hidden)) / CAST(count(*) AS DOUBLE) AS hit_rate,
+    count(*) FILTER (len(o.items) > 0) / CAST(count(*) AS DOUBLE) AS coverage,
+    count(*) AS baskets
+FROM (VALUES ('rules'), ('best sellers')) m(method) LEFT JOIN __dm_offered o ON o.method = m.method
+GROUP BY m.method
+HAVING CASE WHEN count(o.hidden) = 0
+    THEN error('source has no basket of two or more items, so none can be hidden; pass fuller baskets.') ELSE true END
+ORDER BY m.method DESC
