@@ -61,6 +61,15 @@ def rusket_rules(miner, con, min_count, max_length, min_confidence):
     store(con, pa.Table.from_pandas(found))
 
 
+def rusket_sequences(con, min_count):
+    """From `events(customer, item, time)`, the patterns of two items."""
+    query = "SELECT list(item ORDER BY time) FROM events GROUP BY customer"
+    lists = con.sql(query).to_arrow_table().column(0).combine_chunks()
+    flat = (lists.offsets.to_numpy().astype(np.uintp), lists.values.to_numpy().astype(np.uint32))
+    found = rusket.PrefixSpan(flat, min_count, 2).mine()
+    store(con, pa.Table.from_pandas(found[found["sequence"].map(len) == 2], preserve_index=False))
+
+
 def _lists(con):
     return con.sql("SELECT list(item) FROM sales GROUP BY basket").to_arrow_table().column(0).to_pylist()
 
@@ -69,8 +78,8 @@ def _store_tuples(con, rows, names):
     store(con, pa.table({name: [row[place] for row in rows] for place, name in enumerate(names)}))
 
 
-def pyfim_itemsets(miner, con, min_count):
-    _store_tuples(con, getattr(fim, miner)(_lists(con), supp=-min_count, report="a"), ["items", "count"])
+def pyfim_itemsets(miner, con, min_count, target="s"):
+    _store_tuples(con, getattr(fim, miner)(_lists(con), target, supp=-min_count, report="a"), ["items", "count"])
 
 
 def pyfim_rules(miner, con, min_count, max_length, min_confidence):

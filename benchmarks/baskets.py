@@ -48,7 +48,7 @@ def ours(con, function, **options):
     con.fetchall()
 
 
-def race_counting(con, jobs):
+def race_counting(con, jobs, runs=5):
     """Median seconds of each job, and the number of rows that it stored."""
     sizes = {}
 
@@ -56,7 +56,7 @@ def race_counting(con, jobs):
         jobs[name]()
         sizes[name] = len(con.table("result"))
 
-    return race({name: partial(counted, name) for name in jobs}), sizes
+    return race({name: partial(counted, name) for name in jobs}, runs), sizes
 
 
 def agreeing(sizes, name, other):

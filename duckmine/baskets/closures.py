@@ -135,7 +135,7 @@ def search(
     path = np.empty(len(code_of), np.int32)
     found = spelled = end = 0
     for index in range(len(root_ranks)):
-        root, count = root_ranks[index], np.int64(root_counts[index])
+        root, count = root_ranks[index], int(root_counts[index])
         end += count
         min_count = guide.floors[guide.part_of[root], 0]
         if index % groups != group or count < min_count or found > allowance:
@@ -161,6 +161,6 @@ def search(
                 if needed > min(len(bitmaps), len(members)):
                     bitmaps, members = with_room(bitmaps, needed), with_room(members, needed)
                 if _descend(bitmaps, members, levels, depth, path, min_count):
-                    depth, count = depth + 1, np.int64(members[row, 1])
+                    depth, count = depth + 1, int(members[row, 1])
                     break
     return sets[:found], codes[:spelled]

@@ -88,7 +88,9 @@ def _windows(customers: Array, times: Array, heads: Array, min_gap: float, max_g
 
 
 @kernel
-def _extensions(tails: Array, positions: Array, min_count: int, scratch: Array, seen: Array) -> tuple[Array, ...]:
+def _extensions(
+    tails: Array, positions: Array, min_count: int, scratch: Array, seen: Array
+) -> tuple[Array, Array, Array]:
     codes, counts, _ = frequent_extensions(tails, positions, min_count, scratch, seen)
     return codes, counts, positions_after(tails, positions, codes, counts, scratch)
 

@@ -26,16 +26,19 @@ def expression(owner: str) -> str:
 
 def hit_rate(owner: str, rules: Table, encoding: Encoding, n: int, seed: int) -> str:
     _check_types({column.name: column.type for column in rules.columns}, encoding.item_type + "[]", "item")
-    trials = render(
+    return render(
         "basket_hit_rate",
-        seed=seed,
-        items=encoding.items("b.codes"),
-        tables=encoding.tables,
+        trials=trials(encoding, seed),
         rules=rules.scan,
         by_rules=_best_offers(owner, rules.scan, "t.cart", str(n)),
         by_sales=_best_offers(owner, "__dm_best_sellers", "t.cart", str(n)),
     )
-    return "WITH " + ",\n\n".join(filter(None, [*encoding.clauses, trials]))
+
+
+def trials(encoding: Encoding, seed: int) -> str:
+    """Clauses that end in `__dm_trials(hidden, cart)`, with items as text."""
+    hiding = render("basket_trials", seed=seed, items=encoding.items("b.codes"), tables=encoding.tables)
+    return ",\n\n".join(filter(None, [*encoding.clauses, hiding]))
 
 
 def _best_offers(owner: str, rules: str, items: str, n: str) -> str:
