@@ -20,12 +20,13 @@ def store(con, rows):
     con.unregister("peer_rows")
 
 
+def _numbers(values):
+    return (values if pa.types.is_integer(values.type) else values.dictionary_encode().indices).to_numpy()
+
+
 def _numbered(con):
     columns = con.sql("FROM sales").to_arrow_table().combine_chunks().columns
-    return [
-        (column if pa.types.is_integer(column.type) else column.chunk(0).dictionary_encode().indices).to_numpy()
-        for column in columns
-    ]
+    return [_numbers(column.chunk(0)) for column in columns]
 
 
 def _one_hot(con):
@@ -65,7 +66,7 @@ def rusket_sequences(con, min_count):
     """From `events(customer, item, time)`, the patterns of two items."""
     query = "SELECT list(item ORDER BY time) FROM events GROUP BY customer"
     lists = con.sql(query).to_arrow_table().column(0).combine_chunks()
-    flat = (lists.offsets.to_numpy().astype(np.uintp), lists.values.to_numpy().astype(np.uint32))
+    flat = (lists.offsets.to_numpy().astype(np.uintp), _numbers(lists.values).astype(np.uint32))
     found = rusket.PrefixSpan(flat, min_count, 2).mine()
     store(con, pa.Table.from_pandas(found[found["sequence"].map(len) == 2], preserve_index=False))
 

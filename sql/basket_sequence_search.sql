@@ -1,9 +1,27 @@
 WITH RECURSIVE
+    __dm_events AS MATERIALIZED (
+        SELECT DISTINCT e.customer, e.time, e.code
+        FROM (
+            SELECT h.customer, unnest(h.codes, max_depth := 2)
+            FROM (SELECT row_number() OVER () AS customer, b.codes FROM __dm_baskets b) h
+        ) e
+        WHERE e.code > 0
+    ),
+    __dm_buyers AS MATERIALIZED (
+        SELECT e.code, count(DISTINCT e.customer) AS count FROM __dm_events e GROUP BY e.code
+        HAVING count(DISTINCT e.customer) >= (SELECT t.min_count FROM __dm_totals t)
+    ),
+    -- A visit is one customer at one time.
+    __dm_bought AS MATERIALIZED (
+        SELECT e.*, dense_rank() OVER (ORDER BY e.customer ASC, e.time ASC) AS visit
+        FROM __dm_events e SEMI JOIN __dm_buyers b ON b.code = e.code
+    ),
     -- What follows each visit, and how soon. The consequent 0 follows every visit, and so counts antecedents.
     __dm_follows AS (
         SELECT v.customer, v.visit, b.code AS consequent, min(b.time - v.time) AS gap
         FROM (SELECT DISTINCT n.customer, n.visit, n.time FROM __dm_bought n) v
-        JOIN __dm_bought b ON b.customer = v.customer AND b.time - v.time BETWEEN $min_gap AND $max_gap AND b.time > v.time
+        JOIN __dm_bought b ON b.customer = v.customer AND b.time > v.time
+        WHERE b.time - v.time BETWEEN $min_gap AND $max_gap
         GROUP BY v.customer, v.visit, b.code
         UNION ALL
         SELECT DISTINCT b.customer, b.visit, 0, 0 FROM __dm_bought b
@@ -35,6 +53,6 @@ WITH RECURSIVE
         ) c
         GROUP BY ALL
     )
-    SELECT r.antecedent, r.consequent, r.count, a.count AS antecedent_count, r.gap
+    SELECT r.antecedent, r.consequent, r.count, a.count AS antecedent_count, c.count AS consequent_count, r.gap
     FROM __dm_counted r JOIN __dm_counted a ON a.antecedent = r.antecedent AND a.consequent = 0
-    WHERE r.consequent > 0
+    JOIN __dm_buyers c ON c.code = r.consequent

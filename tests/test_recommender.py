@@ -18,6 +18,13 @@ def test_every_cart_gets_an_offer(con, engine):
     assert {rule for (rule,) in limited.select("rule").fetchall()} == {"a => b", " => b", " => d"}
 
 
+def test_the_default_basket_size_never_leaves_nothing_in_silence(con):
+    with pytest.raises(duckmine.Error, match="max_basket_size is"):
+        duckmine.recommender("SELECT range(200) AS i", item="i", con=con)
+    assert len(duckmine.recommender("SELECT range(200) AS i", item="i", max_basket_size=None, con=con)) == 200
+    assert len(duckmine.recommender("SELECT [1] AS i LIMIT 0", item="i", con=con)) == 0
+
+
 def test_hit_rate_on_a_worked_example(con):
     training = long_table(["ab"] * 10 + ["c"] * 9 + ["ac"] * 2 + ["d"])
     later = long_table(["ab", "ab", "ab", "xy", "c"])

@@ -74,7 +74,12 @@ def _codes(name: str, values: Sequence[Any], encoding: Encoding) -> str:
     matches = f"list_contains({texts}, CAST(i.item AS VARCHAR))"
     if encoding.item_type.startswith(("DOUBLE", "FLOAT", "DECIMAL")):
         matches = f"list_contains(TRY_CAST({texts} AS {encoding.item_type}[]), i.item)"
-    own = "(SELECT DISTINCT u.code, u.code AS item FROM (SELECT unnest(b.codes) AS code FROM __dm_baskets b) u)"
+    # Items that are their own codes have no table. One basket that holds any of them is proof enough.
+    wanted = f"TRY_CAST({texts} AS {encoding.code_type}[])"
+    held = (
+        "" if name == "ignore_items" else f" WHERE EXISTS (FROM __dm_baskets b WHERE list_has_any(b.codes, {wanted}))"
+    )
+    own = f"(SELECT u.code, u.code AS item FROM unnest({wanted}) u(code){held})"
     return render(
         "basket_listed",
         items="__dm_items" if encoding.dictionary else own,

@@ -77,9 +77,8 @@ def _encode(
     clauses: list[str], lines: str, item_type: str, extras: Extras, max_basket_size: int | None, combine: str
 ) -> Encoding:
     small = f" QUALIFY count(DISTINCT l.item) OVER (PARTITION BY l.part, l.basket) <= {max_basket_size}"
-    clauses = [*clauses, f"__dm_lines AS (FROM {lines} l{small if max_basket_size else ''})"]
-    if extras.taxonomy or extras.virtual_items or extras.label:
-        clauses[-1] = clauses[-1].replace(" AS ", " AS MATERIALIZED ", 1)
+    kept = "MATERIALIZED " if extras.taxonomy or extras.virtual_items or extras.label else ""
+    clauses = [*clauses, f"__dm_lines AS {kept}(FROM {lines} l{small if max_basket_size else ''})"]
     rows = ["SELECT l.part, l.basket, l.item, l.amount FROM __dm_lines l"]
     if extras.virtual_items:
         rows.append("SELECT DISTINCT l.part, l.basket, unnest(l.virtual), NULL FROM __dm_lines l")
@@ -91,19 +90,15 @@ def _encode(
         clauses.append(render("basket_labels"))
         label = "coalesce((SELECT trim(l.label) FROM __dm_labels l WHERE l.item = i.item), CAST(i.item AS VARCHAR))"
         listed = f", list({label} ORDER BY i.code ASC) AS labels"
+    clauses.append(render("basket_dictionary", rows=" UNION ALL ".join(rows), labels=listed))
     code, parts = "0 AS part, i.code", ""
     if extras.group:
-        listed += ", (SELECT list(g.value ORDER BY g.part ASC) FROM __dm_groups g) AS groups"
+        clauses.append(
+            "__dm_groups AS MATERIALIZED (\n    SELECT r.part AS value, row_number() OVER "
+            "(ORDER BY r.part ASC NULLS LAST) - 1 AS part FROM __dm_rows r GROUP BY r.part\n)"
+        )
         code = f"g.part, (g.part << {PART_SHIFT}) + i.code AS code"
         parts = " JOIN __dm_groups g ON g.value IS NOT DISTINCT FROM r.part"
-    clauses.append(render("basket_dictionary", rows=" UNION ALL ".join(rows), labels=listed))
-    if extras.group:
-        groups = (
-            "__dm_groups AS MATERIALIZED (\n    SELECT r.part AS value, row_number() OVER "
-            "(ORDER BY r.part ASC NULLS LAST) - 1 AS part FROM __dm_rows r GROUP BY r.part\n),\n\n"
-        )
-        before, last, after = clauses[-1].rpartition("__dm_dictionary AS MATERIALIZED")
-        clauses[-1] = before + groups + last + after
     clauses.append(
         f"__dm_coded AS NOT MATERIALIZED (\n    SELECT r.basket, r.amount, {code}\n"
         f"    FROM __dm_rows r LEFT JOIN __dm_items i ON i.item = r.item{parts}\n)"

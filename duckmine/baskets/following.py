@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from duckmine.baskets.kernels import END, frequent_extensions, positions_after, with_room
-from duckmine.compute.arrays import Array, starts, to_arrow, to_lists, to_struct, view
+from duckmine.compute.arrays import Array, list_offsets, starts, to_arrow, to_lists, to_struct, view
 from duckmine.compute.jit import helper, kernel
 from duckmine.compute.maths import sort_by_key
 from duckmine.compute.task import Task
@@ -14,7 +14,6 @@ from duckmine.compute.workers import Workers
 from duckmine.errors import Error
 
 _BRANCH_GROUPS = 16
-_FIELDS = {"customer": np.int32, "visit": np.int32, "time": np.float64, "code": np.int32}
 
 
 class CountSequences(Task):
@@ -29,34 +28,33 @@ class CountSequences(Task):
             self._batches.append(rows)
 
     def compute(self, workers: Workers) -> pa.Array:
-        branches = [(np.zeros((0, 5)), np.zeros((0, 1), np.int32)), *(self._mine(workers) if self._batches else [])]
-        patterns, codes = map(np.concatenate, zip(*branches, strict=True))
+        branches = [(np.zeros((0, 5)), np.zeros((0, 1), np.int32))]
+        buyers = np.zeros(0, np.int64)
+        if self._batches:
+            events = [batch.flatten().flatten() for batch in self._batches]
+            times = np.concatenate([view(time, np.float64) for time, _ in events])
+            codes = np.concatenate([view(code, np.int32) for _, code in events])
+            offsets = starts(np.concatenate([np.diff(list_offsets(batch)) for batch in self._batches]))
+            if 2 * len(codes) >= 2**31:
+                raise Error("The native engine takes up to a billion rows for sequences; set engine to 'sql'.")
+            buyers = _count_buyers(codes, offsets, int(codes.max()) + 1)
+            branches += self._mine(workers, _visits(times, codes, offsets, buyers >= self.options["min_count"]), buyers)
+        patterns, spelled = map(np.concatenate, zip(*branches, strict=True))
         lengths, consequents, counts, antecedent_counts = patterns[:, :4].T.astype(np.int64)
         return to_struct(
-            antecedent=to_lists(starts(lengths), to_arrow(codes[:, 0])),
+            antecedent=to_lists(starts(lengths), to_arrow(spelled[:, 0])),
             consequent=to_arrow(consequents.astype(np.int32)),
             count=to_arrow(counts),
             antecedent_count=to_arrow(antecedent_counts),
+            consequent_count=to_arrow(buyers[consequents]),
             gap=to_arrow(patterns[:, 4]),
         )
 
-    def _mine(self, workers: Workers) -> list[tuple[Array, Array]]:
-        options = self.options
-        customers, visits, times, codes = (
-            np.concatenate([view(batch.field(name), dtype) for batch in self._batches])
-            for name, dtype in _FIELDS.items()
-        )
-        order = np.argsort(visits.astype(np.int64) << 32 | codes)
-        customers, visits, times = customers[order], visits[order] - 1, times[order]
-        firsts = np.flatnonzero(np.diff(visits, prepend=-1))
-        # The visits' codes in order of customer and time, each visit ended by END, as the basket kernels have them.
-        tails = np.full(len(codes) + len(firsts), END, np.int32)
-        tails[np.arange(len(codes)) + visits] = codes[order]
-        heads = np.append(firsts + np.arange(len(firsts)), len(tails)).astype(np.int32)
-        visit_at = np.repeat(np.arange(len(firsts), dtype=np.int32), np.diff(heads))
-        customers, times = customers[firsts], times[firsts]
+    def _mine(self, workers: Workers, visits: tuple[Array, ...], buyers: Array) -> list[tuple[Array, Array]]:
+        options, (tails, heads, customers, times) = self.options, visits
+        visit_at = np.repeat(np.arange(len(times), dtype=np.int32), np.diff(heads))
         windows = _windows(customers, times, heads, options["min_gap"], options["max_gap"])
-        history, items = (tails, visit_at, customers, times, windows), int(codes.max()) + 1
+        history, items = (tails, visit_at, customers, times, windows), len(buyers)
         roots = _extensions(tails, heads[:-1], 1, np.zeros(items, np.int32), np.empty(items + 1, np.uint32))
         limits = (options["min_count"], options["min_confidence"], options["max_length"])
         found: list[int] = []
@@ -69,6 +67,40 @@ class CountSequences(Task):
             return result[:2]
 
         return workers.map(search, range(_BRANCH_GROUPS), "counting sequences")
+
+
+@kernel
+def _count_buyers(codes: Array, offsets: Array, items: int) -> Array:
+    buyers, last_buyer = np.zeros(items, np.int64), np.full(items, -1, np.int64)
+    for customer in range(len(offsets) - 1):
+        for code in codes[offsets[customer] : offsets[customer + 1]]:
+            buyers[code] += code != 0 and last_buyer[code] != customer
+            last_buyer[code] = customer
+    return buyers
+
+
+@kernel
+def _visits(times: Array, codes: Array, offsets: Array, common: Array) -> tuple[Array, Array, Array, Array]:
+    """The visits, in order of customer and time: their `tails` as the basket kernels have them, where each starts
+    and the last ends, their customers and their times. Overwrites `times` and `codes`."""
+    tails, heads = np.empty(2 * len(codes), np.int32), np.zeros(len(codes) + 1, np.int32)
+    customers, visit_times = np.empty(len(codes), np.int32), np.empty(len(codes))
+    at = visits = 0
+    for customer in range(len(offsets) - 1):
+        begin = end = offsets[customer]
+        for row in range(begin, offsets[customer + 1]):
+            codes[end], times[end] = codes[row], times[row]
+            end += common[codes[row]]
+        sort_by_key(codes[begin:end], times[begin:end], end - begin)
+        for row in range(begin, end):
+            if at == heads[visits] or tails[at - 1] != codes[row]:
+                tails[at] = codes[row]
+                at += 1
+            if row + 1 == end or times[row + 1] != times[row]:
+                tails[at], customers[visits], visit_times[visits] = END, customer, times[row]
+                at, visits = at + 1, visits + 1
+                heads[visits] = at
+    return tails[:at], heads[: visits + 1], customers[:visits], visit_times[:visits]
 
 
 @kernel

@@ -213,4 +213,4 @@ def _group(encoding: Encoding, code: str, other_columns: Sequence[str]) -> str:
         return ""
     if encoding.group.name.lower() in other_columns:
         raise Error(f"group_by is {encoding.group.name!r}, which is also a column of the result; rename it in source.")
-    return f"d.groups[{encoding.part(code)} + 1] AS {encoding.group.quoted}, "
+    return f"(SELECT g.value FROM __dm_groups g WHERE g.part = {encoding.part(code)}) AS {encoding.group.quoted}, "

@@ -7,7 +7,7 @@ from duckmine.baskets.encoding import Encoding
 from duckmine.database import custody
 from duckmine.database.checks import checked
 from duckmine.database.sources import Table
-from duckmine.database.text import render, struct_fields
+from duckmine.database.text import literal, render, struct_fields
 from duckmine.database.udf import Batch, udf
 from duckmine.errors import Error
 
@@ -22,6 +22,16 @@ _BEST_FIRST = (
 def expression(owner: str) -> str:
     body = _best_offers(owner, _RULES, '"items"', '"n"')
     return checked(check_rules_and_cart, [f"(SELECT __dm_row FROM {_RULES} __dm_row)", '"items"'], body)
+
+
+def unless_none(offers: str, source: Table, max_basket_size: int | None) -> str:
+    """The query `offers`, refused if the limit on baskets, which the user may not have chosen, left none."""
+    if max_basket_size is None:
+        return offers
+    refusal = literal(
+        f"max_basket_size is {max_basket_size}, and no basket within it has an item to offer; raise it, or use NULL."
+    )
+    return render("basket_offers", offers=offers, source=source.scan, refusal=refusal)
 
 
 def hit_rate(owner: str, rules: Table, encoding: Encoding, n: int, seed: int) -> str:

@@ -1,14 +1,15 @@
 """The query for rules over time: what a customer buys on one visit, and what on a later one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from duckmine.baskets.columns import is_numeric, parsed
+from duckmine.baskets.encoding import Encoding, item_rows, through_dictionary
 from duckmine.baskets.measures import rule_measure
 from duckmine.baskets.queries import RuleChoice, rule_rows
 from duckmine.baskets.search import Search, totals
 from duckmine.database.runs import TaskKind
-from duckmine.database.sources import Column
+from duckmine.database.sources import Column, Table
 from duckmine.database.text import literal, render, with_clauses
 from duckmine.errors import Error
 
@@ -16,7 +17,8 @@ _DAY = 86_400e6
 _COUNTING = TaskKind(
     "sequences",
     "duckmine.baskets.following:CountSequences",
-    "antecedent INTEGER[], consequent INTEGER, count BIGINT, antecedent_count BIGINT, gap DOUBLE",
+    "antecedent INTEGER[], consequent INTEGER, "
+    "count BIGINT, antecedent_count BIGINT, consequent_count BIGINT, gap DOUBLE",
 )
 
 
@@ -29,9 +31,10 @@ class Clock:
     max_gap: timedelta | float | None
 
     def time(self) -> str:
-        """SQL over `s`."""
+        """SQL over `s`. What is not finite is no time."""
         if is_numeric(self.column):
-            return f"CAST(s.{self.column.quoted} AS DOUBLE)"
+            number = f"CAST(s.{self.column.quoted} AS DOUBLE)"
+            return f"CASE WHEN isfinite({number}) THEN {number} END"
         if not self.column.type.startswith(("DATE", "TIMESTAMP", "VARCHAR")) or self.column.is_list:
             raise Error(
                 f"time is {self.column.name!r}, which is of type {self.column.type}; "
@@ -56,11 +59,15 @@ class Clock:
         return gap / timedelta(microseconds=1) if isinstance(gap, timedelta) else gap
 
 
+def encode_histories(table: Table, customer: Column, item: Column, clock: Clock) -> Encoding:
+    rows = item_rows(table, customer, item, f", {clock.time()} AS time")
+    return replace(through_dictionary(rows, item.type), baskets=render("basket_histories"))
+
+
 def sequence_rules(search: Search, choice: RuleChoice, clock: Clock) -> str:
-    """The search's baskets are customers, and its rows have a `time`."""
     conditions = (
         f"{rule_measure('confidence')} >= {literal(choice.min_confidence)} AND "
-        f"{rule_measure('lift', consequent='c.count', baskets='t.baskets')} >= {literal(choice.min_lift)}"
+        f"{rule_measure('lift', baskets='t.baskets')} >= {literal(choice.min_lift)}"
     )
     gap = "r.gap" if is_numeric(clock.column) else f"r.gap / {literal(_DAY)}"
     return with_clauses(
@@ -73,14 +80,14 @@ def sequence_rules(search: Search, choice: RuleChoice, clock: Clock) -> str:
 
 
 def _patterns(search: Search, choice: RuleChoice, clock: Clock) -> str:
-    """A query for the frequent patterns of `__dm_bought`, with the columns of `_COUNTING`."""
+    """A query for the frequent patterns of the customers' histories, with the columns of `_COUNTING`."""
     min_gap, max_gap = clock.gaps()
     limits = {"min_gap": min_gap, "max_gap": max_gap, "max_length": search.length_limit, "limit": search.max_results}
     too_many = search.too_many("patterns")
     if search.engine == "sql":
         return render("basket_sequence_search", too_many=too_many, **{k: literal(v) for k, v in limits.items()})
     inputs = {
-        "bought": "SELECT struct_pack(b.customer, b.visit, b.time, b.code) AS __dm_value FROM __dm_bought b",
+        "histories": "SELECT b.codes AS __dm_value FROM __dm_baskets b",
         "totals": f"SELECT {{'min_count': t.min_count, 'too_many': {too_many}}} AS __dm_value FROM __dm_totals t",
     }
     return _COUNTING.query(search.owner, limits | {"min_confidence": choice.min_confidence}, inputs)

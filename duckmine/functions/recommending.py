@@ -8,13 +8,13 @@ from duckmine.functions.baskets import RuleMining
 from duckmine.functions.declaration import Binding, Function, RowFunction, TableFunction
 from duckmine.functions.parameters import Kind, ListOf, Source, Whole
 
-_DEFAULT_COUNT = 10
+_DEFAULT_COUNT = 5
 
 
 class Recommender(RuleMining, TableFunction):
     """Rules for `recommend`, with defaults that give every cart an offer.
 
-    Without `min_support` or `min_count`, a rule needs 10 baskets. Each item is also a rule with an empty antecedent,
+    Without `min_support` or `min_count`, a rule needs 5 baskets. Each item is also a rule with an empty antecedent,
     so best sellers fill in where no rule does better.
     """
 
@@ -23,7 +23,7 @@ class Recommender(RuleMining, TableFunction):
     example = "CREATE TABLE offers AS FROM duckmine.recommender('sales', basket := 'receipt', item := 'product')"
 
     max_length: MaxLength = 2
-    max_basket_size: MaxBasketSize = 100
+    max_basket_size: MaxBasketSize = 50
     min_confidence: MinConfidence = 0.05
     engine: Engine = "auto"
 
@@ -31,7 +31,8 @@ class Recommender(RuleMining, TableFunction):
         return 0.0, _DEFAULT_COUNT
 
     def query(self, binding: Binding) -> str:
-        return self.rules(binding, self.engine, best_sellers=True)
+        offers = self.rules(binding, self.engine, best_sellers=True)
+        return recommending.unless_none(offers, binding.tables["source"], self.max_basket_size)
 
 
 class Recommend(RowFunction):
