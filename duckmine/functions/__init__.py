@@ -1,6 +1,13 @@
-"""The declarations of all public functions."""
+"""The declarations of all public functions. They are listed in the order of these imports."""
 
-from duckmine.functions import baskets, help, recommending, sequences
+# ruff: noqa: I001
+from duckmine.functions import baskets
+from duckmine.functions import sequences
+from duckmine.functions import recommending
+from duckmine.functions import trees
+from duckmine.functions import using
+from duckmine.functions import evaluation
+from duckmine.functions import help
 from duckmine.functions.declaration import DECLARED as FUNCTIONS
 
-__all__ = ["FUNCTIONS", "baskets", "help", "recommending", "sequences"]
+__all__ = ["FUNCTIONS", "baskets", "evaluation", "help", "recommending", "sequences", "trees", "using"]
