@@ -11,7 +11,7 @@ from pathlib import Path
 import basket_peers as peers
 import numpy as np
 import scipy.sparse
-from baskets import THRESHOLDS, agreeing, load, ours, race_counting, summary
+from baskets import THRESHOLDS, agreeing, load, ours, race_counting, race_itemsets, summary
 from harness import data_folder, heading, in_new_process, main, race, row
 
 import duckmine
@@ -28,12 +28,7 @@ def closed(*names):
         con, min_count = load(name), THRESHOLDS[name][1]
         for kind in ("closed", "maximal"):
             rivals = {f"pyfim {m}": partial(peers.pyfim_itemsets, m, con, min_count, kind[0]) for m in miners}
-            jobs = {"duckmine": partial(ours, con, "itemsets", min_count=min_count, kind=kind)} | rivals
-            times, sizes = race_counting(con, jobs, runs=2)
-            for rival in rivals:
-                agreeing(sizes, "duckmine", rival)
-            ratios.append(min(times[rival] for rival in rivals) / times["duckmine"])
-            row(name, kind, sizes["duckmine"], *times.values(), f"{ratios[-1]:.1f}")
+            ratios.append(race_itemsets(con, rivals, (name, kind), runs=2, min_count=min_count, kind=kind))
     summary(ratios)
 
 

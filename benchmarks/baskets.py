@@ -84,16 +84,21 @@ def itemset_peers(con, min_count):
     }
 
 
+def race_itemsets(con, rivals, labels, runs=5, **options):
+    """Prints a row, and gives the best rival's time over ours."""
+    times, sizes = race_counting(con, {"duckmine": partial(ours, con, "itemsets", **options)} | rivals, runs)
+    for rival in rivals:
+        agreeing(sizes, "duckmine", rival)
+    ratio = min(times[rival] for rival in rivals) / times["duckmine"]
+    row(*labels, sizes["duckmine"], *times.values(), f"{ratio:.1f}")
+    return ratio
+
+
 def itemsets(*names):
     heading("Itemsets", ["data", "min_count", "itemsets", "duckmine", *itemset_peers(None, 0), "ratio"])
     ratios = []
     for name, con, min_count in cases(names):
-        rivals = itemset_peers(con, min_count)
-        times, sizes = race_counting(con, {"duckmine": partial(ours, con, "itemsets", min_count=min_count)} | rivals)
-        for rival in rivals:
-            agreeing(sizes, "duckmine", rival)
-        ratios.append(min(times[rival] for rival in rivals) / times["duckmine"])
-        row(name, min_count, sizes["duckmine"], *times.values(), f"{ratios[-1]:.1f}")
+        ratios.append(race_itemsets(con, itemset_peers(con, min_count), (name, min_count), min_count=min_count))
     summary(ratios)
 
 

@@ -5,7 +5,8 @@ __dm_totals AS MATERIALIZED (
             '), so set max_basket_size to about ', greatest(20, 5 * t.average), ', or ')
         ELSE concat('a threshold too low (a count of ', t.min_count, ' in ', CAST(t.baskets AS BIGINT), ' basket(s)), so ')
     END AS likely_cause
-    FROM (SELECT t.*, $least_count AS min_count FROM (
+    FROM (SELECT t.*,
+    $least_count AS min_count FROM (
         SELECT
             CAST(count(*) AS DOUBLE) AS baskets,
             CAST(sum(len(b.codes)) AS DOUBLE) AS purchases,

@@ -1,4 +1,5 @@
 import random
+from functools import partial
 
 import basket_truth as truth
 import brute_force
@@ -101,6 +102,23 @@ def test_searches_skip_what_they_do_not_need(con):
         options = {"item": "i", "max_length": None, "engine": engine, "con": con}
         assert duckmine.rules(source, consequent_in=[50], **options).select("rule").fetchall() == [("0 => 50",)]
         assert len(duckmine.rules(source, antecedent_in=[1], **options)) == 39
+
+
+@pytest.mark.parametrize(
+    ("name", "least", "counts"), [("mushroom", 813, (4885, 547, 7614)), ("retail", 18, (65301, 25580, 65329))]
+)
+def test_kinds_on_real_data_are_pyfim_s(con, data, name, least, counts):
+    """Except that pyfim leaves out mushroom's item that is in every basket, which is closed."""
+    source = data / f"baskets/{name}.parquet"
+    for kind, count in zip(("closed", "maximal", "free"), counts, strict=True):
+        assert len(duckmine.itemsets(source, "basket", "item", min_count=least, kind=kind, con=con)) == count
+
+
+def test_constraints_equal_filtering_on_real_data(con, data):
+    mine = partial(duckmine.rules, data / "baskets/retail.parquet", "basket", "item", min_count=10, con=con)
+    left, right = list(range(0, 600, 2)), [*range(1, 600, 3), 39]
+    filtered = mine().filter(f"list_has_all({left}, antecedent) AND list_has_all({right}, consequent)").fetchall()
+    assert mine(antecedent_in=left, consequent_in=right).fetchall() == filtered != []
 
 
 def test_independent_items_give_no_significant_rule(con):

@@ -8,25 +8,13 @@ items that are still frequent, followed by those of the items that it may add.
 import numpy as np
 
 from duckmine.baskets.guide import Guide
-from duckmine.baskets.kernels import frequent_extensions, to_bitmaps, with_room
+from duckmine.baskets.kernels import frequent_extensions, intersect, to_bitmaps, with_room
 from duckmine.compute.arrays import Array
-from duckmine.compute.intrinsics import popcount
 from duckmine.compute.jit import helper, kernel
 from duckmine.compute.maths import sort_by_key
 
 # The columns of a level: its first row, the next row to branch on, its end, and the length of its itemset.
 BEGIN, NEXT, END, LENGTH = range(4)
-
-
-@helper
-def _intersect(bitmaps: Array, first: int, second: int, target: int) -> int:
-    count = 0
-    mine, theirs, both = np.uint64(first), np.uint64(second), np.uint64(target)
-    for word in range(bitmaps.shape[1]):
-        bits = bitmaps[mine, word] & bitmaps[theirs, word]
-        bitmaps[both, word] = bits
-        count += popcount(bits)
-    return count
 
 
 @helper
@@ -40,7 +28,7 @@ def _descend(bitmaps: Array, members: Array, levels: Array, depth: int, path: Ar
         if other == row:
             levels[depth + 1, NEXT] = top
         else:
-            count = _intersect(bitmaps, row, other, top)
+            count = intersect(bitmaps, row, other, top)
         if count < members[row, 1]:
             members[top, 0], members[top, 1] = members[other, 0], count
             top += count >= min_count
@@ -62,12 +50,12 @@ def _leap(bitmaps: Array, members: Array, level: Array, path: Array, min_count: 
     first, end = level[NEXT], level[END]
     count = 0
     for row in range(first, end):
-        count = _intersect(bitmaps, row, end if row > first else first, end)
+        count = intersect(bitmaps, row, end if row > first else first, end)
         if count < min_count:
             return 0
     level[NEXT] = end
     for row in range(level[BEGIN], first):
-        if _intersect(bitmaps, row, end, end + 1) >= min_count:
+        if intersect(bitmaps, row, end, end + 1) >= min_count:
             return 0
     for row in range(first, end):
         path[level[LENGTH]] = members[row, 0]

@@ -5,6 +5,7 @@ thus come last: an itemset that none of them extends leads to no rule, and is no
 the only item its consequent has room for. An item never joins one of its own groups.
 """
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -70,14 +71,21 @@ class Constraints:
 
 def _codes(name: str, values: Sequence[Any], encoding: Encoding) -> str:
     """Items are matched by their text, except fractions, whose text varies with their type."""
-    texts = "[" + ", ".join(f"CAST({literal(value)} AS VARCHAR)" for value in values) + "]"
-    matches = f"list_contains({texts}, CAST(i.item AS VARCHAR))"
+    if all(type(value) in (str, int) for value in values):
+        # One constant, because a long list of them is slow to bind.
+        texts = f"from_json({literal(json.dumps(list(map(str, values))))}, '[\"VARCHAR\"]')"
+    else:
+        texts = "[" + ", ".join(f"CAST({literal(value)} AS VARCHAR)" for value in values) + "]"
+    matches = f"CAST(i.item AS VARCHAR) IN (SELECT unnest({texts}))"
     if encoding.item_type.startswith(("DOUBLE", "FLOAT", "DECIMAL")):
         matches = f"list_contains(TRY_CAST({texts} AS {encoding.item_type}[]), i.item)"
     # Items that are their own codes have no table. One basket that holds any of them is proof enough.
     wanted = f"TRY_CAST({texts} AS {encoding.code_type}[])"
+    purchases = "SELECT unnest(b.codes) AS code FROM __dm_baskets b"
     held = (
-        "" if name == "ignore_items" else f" WHERE EXISTS (FROM __dm_baskets b WHERE list_has_any(b.codes, {wanted}))"
+        ""
+        if name == "ignore_items"
+        else f" WHERE EXISTS (FROM ({purchases}) p WHERE p.code IN (SELECT unnest({wanted})))"
     )
     own = f"(SELECT u.code, u.code AS item FROM unnest({wanted}) u(code){held})"
     return render(

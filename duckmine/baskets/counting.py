@@ -1,36 +1,22 @@
 """The native engine: coded baskets in, frequent itemsets out."""
 
-from collections.abc import Callable
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from duckmine.baskets.branching import BRANCH_GROUPS, BranchingSearch
 from duckmine.baskets.encoding import ITEM_MASK, PART_SHIFT
 from duckmine.baskets.guide import Guide, guide_for, stages
 from duckmine.compute.arrays import Array, list_offsets, nulls, starts, to_arrow, to_lists, to_struct, view
-from duckmine.compute.task import Task
 from duckmine.compute.workers import Workers
 from duckmine.errors import Error
 
-# Fixed, so that the order of the result does not depend on the number of threads.
-_BRANCH_GROUPS = 16
 # Rows ranked at a time: few enough for the shuffling to stay in the processor's cache.
 _SLAB_ROWS = 100_000
 
 
-class CountItemsets(Task):
-    def __init__(self, options: dict[str, Any]) -> None:
-        super().__init__(options)
-        self._batches: list[pa.Array] = []
-
-    def feed(self, part: str, rows: pa.Array) -> None:
-        if part == "totals":
-            self.options |= rows[0].as_py()
-        else:
-            self._batches.append(rows)
-
+class CountItemsets(BranchingSearch):
     def compute(self, workers: Workers) -> pa.Array:
         offsets, codes, counts = np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.int64)
         if any(len(batch.values) > batch.values.null_count for batch in self._batches):
@@ -48,11 +34,12 @@ class CountItemsets(Task):
         if guide and self.options["kind"] in ("closed", "maximal"):
             return self._mine_closed(workers, tails, heads, root, code_of, guide)
 
-        def search(group: int, allowance: int) -> tuple[Array]:
+        def search(group: int, allowance: int) -> tuple[Array, int]:
             limits = (min_count, max_length, allowance)
-            return (kernels.search(tails, *root, group, _BRANCH_GROUPS, len(code_of), *limits, guide),)
+            tree = kernels.search(tails, *root, group, BRANCH_GROUPS, len(code_of), *limits, guide)
+            return tree, len(tree)
 
-        trees = [tree for (tree,) in self._branches(workers, search, len(root[0]))]
+        trees = self._branches(workers, search, len(root[0]), "itemsets")
         first_row = starts([len(tree) for tree in trees])
         first_code = starts([tree[:, 0].sum() for tree in trees])
         offsets = np.zeros(first_row[-1] + 1, np.int64)
@@ -73,29 +60,15 @@ class CountItemsets(Task):
         holders = np.repeat(heads, np.diff(heads, append=len(tails)))[positions]
         maximal, wide_codes = self.options["kind"] == "maximal", code_of.astype(np.int64)
 
-        def search(group: int, allowance: int) -> tuple[Array, Array]:
-            branch = (group, _BRANCH_GROUPS)
-            return closures.search(tails, ranks, counts, holders, *branch, wide_codes, guide, maximal, allowance)
+        def search(group: int, allowance: int) -> tuple[tuple[Array, Array], int]:
+            branch = (group, BRANCH_GROUPS)
+            found = closures.search(tails, ranks, counts, holders, *branch, wide_codes, guide, maximal, allowance)
+            return found, len(found[0])
 
         branches = [(np.zeros((0, 2), np.int64), np.zeros((0, 1), np.int64))]
-        sets, codes = map(np.concatenate, zip(*branches, *self._branches(workers, search, len(ranks)), strict=True))
+        branches += self._branches(workers, search, len(ranks), "itemsets")
+        sets, codes = map(np.concatenate, zip(*branches, strict=True))
         return starts(sets[:, 0]), codes[:, 0].astype(code_of.dtype), sets[:, 1]
-
-    def _branches(
-        self, workers: Workers, search: Callable[[int, int], tuple[Array, ...]], roots: int
-    ) -> list[tuple[Array, ...]]:
-        """What `search` finds in each group of branches; its first array has a row for each itemset."""
-        limit = self.options["limit"] + (roots if self.options["pairs"] else 0)
-        found: list[int] = []
-
-        def within_limit(group: int) -> tuple[Array, ...]:
-            result = search(group, limit - sum(found))
-            found.append(len(result[0]))
-            if sum(found) > limit:
-                raise Error(self.options["too_many"])
-            return result
-
-        return workers.map(within_limit, range(min(_BRANCH_GROUPS, roots)), "counting itemsets")
 
     def _rank(self, workers: Workers) -> tuple[Array, Array, Array]:
         """The kernels' `tails`, where each basket starts in it, and the code of each rank."""

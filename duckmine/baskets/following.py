@@ -1,32 +1,18 @@
 """The native engine for sequences: what customers go on to buy after a visit that holds some items."""
 
-from typing import Any
-
 import numpy as np
 import pyarrow as pa
 
+from duckmine.baskets.branching import BRANCH_GROUPS, BranchingSearch
 from duckmine.baskets.kernels import END, frequent_extensions, positions_after, with_room
 from duckmine.compute.arrays import Array, list_offsets, starts, to_arrow, to_lists, to_struct, view
 from duckmine.compute.jit import helper, kernel
 from duckmine.compute.maths import sort_by_key
-from duckmine.compute.task import Task
 from duckmine.compute.workers import Workers
 from duckmine.errors import Error
 
-_BRANCH_GROUPS = 16
 
-
-class CountSequences(Task):
-    def __init__(self, options: dict[str, Any]) -> None:
-        super().__init__(options)
-        self._batches: list[pa.Array] = []
-
-    def feed(self, part: str, rows: pa.Array) -> None:
-        if part == "totals":
-            self.options |= rows[0].as_py()
-        else:
-            self._batches.append(rows)
-
+class CountSequences(BranchingSearch):
     def compute(self, workers: Workers) -> pa.Array:
         branches = [(np.zeros((0, 5)), np.zeros((0, 1), np.int32))]
         buyers = np.zeros(0, np.int64)
@@ -57,16 +43,12 @@ class CountSequences(Task):
         history, items = (tails, visit_at, customers, times, windows), len(buyers)
         roots = _extensions(tails, heads[:-1], 1, np.zeros(items, np.int32), np.empty(items + 1, np.uint32))
         limits = (options["min_count"], options["min_confidence"], options["max_length"])
-        found: list[int] = []
 
-        def search(group: int) -> tuple[Array, Array]:
-            result = _search(history, *roots, group, items, *limits, options["limit"] - sum(found))
-            found.append(result[2])
-            if sum(found) > options["limit"]:
-                raise Error(options["too_many"])
-            return result[:2]
+        def search(group: int, allowance: int) -> tuple[tuple[Array, Array], int]:
+            patterns, spelled, frequent = _search(history, *roots, group, items, *limits, allowance)
+            return (patterns, spelled), frequent
 
-        return workers.map(search, range(_BRANCH_GROUPS), "counting sequences")
+        return self._branches(workers, search, items, "sequences")
 
 
 @kernel
@@ -180,7 +162,7 @@ def _search(
     stack = [(1, root_codes[0], root_positions)][:0]
     begin = found = written = frequent = 0
     for index in range(len(root_codes)):
-        if root_codes[index] % _BRANCH_GROUPS == group:
+        if root_codes[index] % BRANCH_GROUPS == group:
             stack.append((1, root_codes[index], root_positions[begin : begin + root_counts[index]]))
         begin += root_counts[index]
     while stack and frequent <= allowance:

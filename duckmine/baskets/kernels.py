@@ -170,6 +170,18 @@ def to_bitmaps(tails: Array, positions: Array, ranks: Array, rows: Array) -> Arr
 
 
 @helper
+def intersect(bitmaps: Array, first: int, second: int, target: int) -> int:
+    """Writes what two rows share to row `target`, and counts its bits."""
+    count = 0
+    mine, theirs, both = np.uint64(first), np.uint64(second), np.uint64(target)
+    for word in range(bitmaps.shape[1]):
+        bits = bitmaps[mine, word] & bitmaps[theirs, word]
+        bitmaps[both, word] = bits
+        count += popcount(bits)
+    return count
+
+
+@helper
 def _related(guide: Guide, rank: int, other: int) -> bool:
     first, second = guide.item_of[rank], guide.item_of[other]
     for level in range(guide.ancestors.shape[1]):
@@ -224,16 +236,12 @@ def _extend_bitmap(
     if guide is not None and members[parent, 0] >= guide.first_leaf:
         return end
     for sibling in range(parent + 1, end):
-        count = 0
-        mine, theirs, both = np.uint64(parent), np.uint64(sibling), np.uint64(top)
-        for word in range(bitmaps.shape[1]):
-            bits = bitmaps[mine, word] & bitmaps[theirs, word]
-            bitmaps[both, word] = bits
-            count += popcount(bits)
+        count = intersect(bitmaps, parent, sibling, top)
+        theirs, both = np.uint64(sibling), np.uint64(top)
         members[both, 0], members[both, 1] = members[theirs, 0], count
         if guide is not None:
-            rank, subset_count = members[theirs, 0], min(members[mine, 1], members[theirs, 1])
-            if not _admits(guide, rank, length, count, subset_count) or _related(guide, members[mine, 0], rank):
+            rank, subset_count = members[theirs, 0], min(members[parent, 1], members[theirs, 1])
+            if not _admits(guide, rank, length, count, subset_count) or _related(guide, members[parent, 0], rank):
                 continue
             has_target |= rank >= guide.first_target
         top += count >= min_count
