@@ -97,7 +97,8 @@ def plain(*checkouts):
     folders = [str(Path(folder).resolve()) for folder in (here.parent, *checkouts)]
     heading("Rules with no option", ["data", "this checkout", *checkouts])
     for name in ("groceries", "retail"):
-        row(name, *(float(in_new_process("-c", _TIME_CHECKOUT, str(here), folder, name)) for folder in folders))
+        outputs = (in_new_process("-c", _TIME_CHECKOUT, str(here), folder, name) for folder in folders)
+        row(name, *(float(output.split()[-1]) for output in outputs))  # DuckDB's progress bar may come first.
 
 
 def cosine_hit_rate(con, seed, n=5):
