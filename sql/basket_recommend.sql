@@ -9,8 +9,6 @@ list_select(
             list({'antecedent': CAST(o.antecedent AS VARCHAR[]), 'item': CAST(o.item AS VARCHAR)} ORDER BY $order))
          FROM ($offers) o),
         CAST($items AS VARCHAR[]),
-        CASE WHEN $n >= 1 AND $n = floor($n) THEN CAST(least($n, 1000000000) AS INTEGER)
-            ELSE error(concat('n is ', coalesce(CAST($n AS VARCHAR), 'NULL'), ', but it must be a whole number of at least 1.'))
-        END
+        CAST($n AS INTEGER)
     )
 )

@@ -116,3 +116,18 @@ def test_recommend_refusals(con, call, message):
     duckmine.rules(long_table([[1, 2]]), "basket", "item", con=con).to_table("r")
     with pytest.raises(duckdb.Error, match=message):
         con.sql(f"SELECT duckmine.recommend({call})").fetchall()
+
+
+def test_recommend_works_in_a_lateral_join_and_spellings_stay_apart(con):
+    source = "SELECT b // 2 AS b, ['Gin', 'tonic', 'gin', 'ice'][b + 1] COLLATE NOCASE AS i FROM range(4) t(b)"
+    con.execute("CREATE TABLE r AS FROM duckmine.rules(?, 'b', 'i')", [source])
+    query = "SELECT o.item FROM (VALUES (['Gin']), (['gin'])) c(items), unnest(duckmine.recommend('r', items)) u(o)"
+    assert sorted(con.sql(query).fetchall()) == [("ice",), ("tonic",)]
+
+
+def test_runaway_consequents_are_refused_before_they_are_all_made(con, monkeypatch):
+    monkeypatch.setattr("duckmine.baskets.search.DEFAULT_MAX_RESULTS", 100_000)
+    with pytest.raises(duckmine.Error, match="more than 100,000 rules"):
+        duckmine.rules(
+            "SELECT range(16) AS i", item="i", max_length=None, max_consequent=15, min_lift=2, max_results=9, con=con
+        )

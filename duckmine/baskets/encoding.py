@@ -71,13 +71,16 @@ def type_of_items(item: Column) -> str:
 
 def item_rows(table: Table, basket: Column | None, item: Column, extras: str = "") -> str:
     """A query for `basket`, `item` and the `extras`, which are SQL over `s` that starts with a comma."""
+    # Items are told apart by their exact spelling, as `recommend` must, whatever the column's collation.
+    exact = ' COLLATE "C"' if type_of_items(item) == "VARCHAR" else ""
     value = f"s.{item.quoted}"
     if basket:
         key = f"s.{basket.quoted}"
-        return f"SELECT {key} AS basket, {value} AS item{extras} FROM {table.scan} s WHERE {key} IS NOT NULL"
+        return f"SELECT {key} AS basket, {value}{exact} AS item{extras} FROM {table.scan} s WHERE {key} IS NOT NULL"
     # An empty basket gets a NULL item, so that it still counts in the total.
     return (
-        "SELECT l.* EXCLUDE (items), unnest(CASE WHEN len(l.items) > 0 THEN l.items ELSE [NULL] END) AS item FROM "
+        "SELECT l.* EXCLUDE (items), "
+        f"unnest(CASE WHEN len(l.items) > 0 THEN l.items ELSE [NULL] END){exact} AS item FROM "
         f"(SELECT row_number() OVER () AS basket, list_concat({value}, []) AS items{extras} FROM {table.scan} s) l"
     )
 

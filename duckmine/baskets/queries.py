@@ -133,7 +133,16 @@ def _rules(search: Search, choice: RuleChoice) -> Steps:
         return render("basket_rule_move", rules=rules, min_confidence=literal(choice.min_confidence), movable=movable)
 
     whole = "SELECT f.codes AS antecedent, f.codes[:0] AS consequent, f.count FROM __dm_frequent f"
-    growing = f"FROM __dm_split s WHERE len(s.consequent) < {choice.max_consequent}"
+    first_moves, further_moves = moves(whole), ""
+    if choice.max_consequent > 1:
+        # Rules that a later condition drops still take time and memory, so each round is bounded by itself.
+        most = search.behind().max_results
+        checked = with_clauses(search.behind().limited("__dm_split", "__dm_round", "rules"), select="FROM __dm_round s")
+        growing = moves(f"{checked} WHERE len(s.consequent) < {choice.max_consequent}")
+        first_moves, further_moves = (
+            f"({first_moves} LIMIT {most + 1})",
+            f"\n    UNION ALL\n    ({growing} LIMIT {most + 1})",
+        )
     conditions = [
         f"{rule_measure('lift', consequent='c.count', baskets='t.baskets')} >= {literal(choice.min_lift)}",
         *search.frequent_enough("r.consequent[1]", "len(r.antecedent) + len(r.consequent)"),
@@ -142,8 +151,8 @@ def _rules(search: Search, choice: RuleChoice) -> Steps:
     bound = search.behind() if choice.significance or choice.prune_redundant or search.top_k else search
     derive = render(
         "basket_rules",
-        first_moves=moves(whole),
-        further_moves=f"\n    UNION ALL\n    {moves(growing)}" if choice.max_consequent > 1 else "",
+        first_moves=first_moves,
+        further_moves=further_moves,
         max_consequent=choice.max_consequent,
         totals="__dm_listed z, " * bool(constraints.antecedent_in) + search.totals,
         conditions=" AND ".join(conditions),

@@ -7,11 +7,11 @@ from duckmine.baskets.encoding import Encoding
 from duckmine.database import custody
 from duckmine.database.checks import checked
 from duckmine.database.sources import Table
-from duckmine.database.text import literal, render, struct_fields
+from duckmine.database.text import at_least_one, literal, render, struct_fields
 from duckmine.database.udf import Batch, udf
 from duckmine.errors import Error
 
-_SPELLED_ALIKE = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|VARCHAR.*|ENUM.*|UUID|DATE", re.S)
+_SPELLED_ALIKE = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|VARCHAR|ENUM\(.*\)|UUID|DATE", re.S)
 _RULES = 'query(__duckmine_scan("rules", false))'
 _BEST_FIRST = (
     "o.confidence DESC NULLS LAST, o.lift DESC NULLS LAST, o.item ASC, "
@@ -20,7 +20,7 @@ _BEST_FIRST = (
 
 
 def expression(owner: str) -> str:
-    body = _best_offers(owner, _RULES, '"items"', '"n"')
+    body = _best_offers(owner, _RULES, '"items"', at_least_one("n"))
     return checked(check_rules_and_cart, [f"(SELECT __dm_row FROM {_RULES} __dm_row)", '"items"'], body)
 
 
@@ -81,15 +81,16 @@ def _check_types(rule_columns: Mapping[str, str], cart_type: str, parameter: str
         )
 
 
-@udf("index_offers", "BIGINT", arrow=True)
+# Not volatile: inside a lateral join, DuckDB would run a volatile subquery once for every outer row.
+@udf("index_offers", "BIGINT", arrow=True, volatile=False)
 def index_offers(owner: Batch, offers: Batch) -> Batch:
     import numpy as np
 
     from duckmine.baskets.offers import OfferIndex
     from duckmine.compute.arrays import to_arrow
 
-    handle = custody.hold(owner[0].as_py(), OfferIndex(offers.chunk(0).flatten()))
-    return to_arrow(np.array([handle], np.int64))
+    handle = custody.hold(owner[0].as_py(), OfferIndex(offers.chunk(0)[:1].flatten()))
+    return to_arrow(np.full(len(offers), handle, np.int64))
 
 
 @udf("recommend", "INTEGER[]", arrow=True)
