@@ -82,7 +82,9 @@ def _pruned_on_held_out_rows(training: Training, binned: Binned, rows: Rows, set
         sums = np.bincount(cells, None if training.classes else truth - origin, len(tree.nodes) * width)
         held = np.column_stack([sums.reshape(-1, width), np.bincount(leaves, minlength=len(tree.nodes))])
         held = pruning.add_upwards(tree, held.astype(np.float64))
-        means = tree.sums[:, :width] / tree.sums[:, -1:]
+        # Two average rows are added to each node, or one surprise in a small pure leaf would condemn its branch.
+        smoothed = tree.sums + 2 * tree.sums[0] / tree.sums[0, -1]
+        means = smoothed[:, :width] / smoothed[:, -1:]
         return np.asarray((means * (means * held[:, -1:] - 2 * held[:, :-1])).sum(axis=1))
 
     def grow_without(fold: int) -> tuple[Tree, Array]:
@@ -97,9 +99,7 @@ def _pruned_on_held_out_rows(training: Training, binned: Binned, rows: Rows, set
     tried = pruning.prices(tree)
     # A tree on fewer rows gains proportionally less from the same split.
     losses = sum(pruning.losses_by_price(t, tried * t.sums[0, -1] / count, each) for t, each in trials)
-    # The smallest tree that is worse than the best by no more than the error of one typical row.
-    slack = 1 - np.square(tree.sums[0, :-1] / count).sum() if training.classes else target.var()
-    pruning.prune_at_price(tree, tried[np.argmax(losses <= np.min(losses) + slack)])
+    pruning.prune_at_price(tree, tried[np.argmin(losses)])
     return tree
 
 
