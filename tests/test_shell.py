@@ -2,10 +2,12 @@ import csv
 import signal
 import subprocess
 import sys
+from datetime import date
 
 import duckdb
 import pytest
 
+import duckmine
 from duckmine.cli.main import main
 
 CSV = "receipt,product\n1,007\n1,7\n2,007\n2,7\n3,1.10\n3,1.1\n"
@@ -125,3 +127,17 @@ def test_long_work_shows_progress_and_stops_on_ctrl_c():
             assert "Traceback" not in process.stderr.read()
         finally:
             process.kill()
+
+
+@pytest.mark.parametrize("spelling", ["%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y %H:%M", "%d %b %Y", "%Y-%m-%dT%H:%M:%S"])
+def test_dates_in_any_spelling_give_the_same_model(shell, folder, spelling):
+    def write(name, spelling, days):
+        rows = (f"{date(2024, month, day):{spelling}},{month > 2}\n" for month in range(1, 6) for day in range(1, days))
+        (folder / name).write_text("day,y\n" + "".join(rows))
+        return "tree", name, "--target", "y"
+
+    assert shell(*write("local.csv", spelling, 20)) == shell(*write("iso.csv", "%Y-%m-%d", 20))
+    assert "--dates" in shell(*write("local.csv", "%m/%d/%Y", 10), status=2)
+    assert shell(*write("local.csv", "%m/%d/%Y", 10), "--dates", "month") == shell(*write("iso.csv", "%F", 10))
+    with pytest.raises(duckmine.Error, match="look like dates"):
+        duckmine.tree("local.csv", "y")

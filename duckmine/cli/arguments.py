@@ -86,6 +86,7 @@ def _add_csv(command: ArgumentParser) -> None:
     group.add_argument("--encoding", help="Such as cp1252 or utf-16. Default: UTF-8.")
     group.add_argument("--delimiter", help="Default: detected.")
     group.add_argument("--decimal", choices=".,", metavar="MARK", help="The decimal mark. Default: a point.")
+    group.add_argument("--dates", choices=("day", "month"), help="Which comes first in a date such as 01/02/2024.")
     group.add_argument("--skip", type=int, metavar="N", help="Lines above the header. Default: detected.")
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import duckdb
 from duckdb import DuckDBPyConnection
 
+from duckmine.cli.dates import convert_dates
 from duckmine.database.sources import is_csv, scan
 from duckmine.errors import Error
 from duckmine.functions.declaration import Function, ValueFunction
@@ -31,6 +32,10 @@ def files_read(
         if is_csv(str(arguments.get(name))) and not issubclass(function, ValueFunction):
             tables[name] = f"__dm_{name}_file"
             _read_csv(con, arguments[name], tables[name], kind.as_written, texts, options)
+            read, time = con.table(tables[name]), str(arguments.get("time")).lower()
+            columns = (column for column, each in zip(read.columns, read.types, strict=True) if each.id == "varchar")
+            may_be_dates = [c for c in columns if (c.lower() == time if kind.as_written else c not in texts)]
+            convert_dates(con, tables[name], may_be_dates, options.dates)
     try:
         yield arguments | tables
     except Error as error:
@@ -45,6 +50,7 @@ def _read_csv(
     """`texts` name columns that a model knows as text, although this file may have only numbers in them."""
     flags = {"delim": options.delimiter, "skip": options.skip, "decimal_separator": options.decimal}
     dialect = {key: value for key, value in flags.items() if value is not None}
+    dialect["auto_type_candidates"] = ["BOOLEAN", "BIGINT", "DOUBLE", "TIME", "VARCHAR"]
     with ExitStack() as cleanup:
         readable = path
         try:

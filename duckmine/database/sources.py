@@ -33,8 +33,9 @@ def scan(source: str, *, as_written: bool = False, **csv_options: object) -> str
     `as_written` keeps the cells of a CSV file as text, so that the codes 007 and 7 stay apart.
     """
     if is_csv(source):
-        # Types guessed from a sample would round a 2.5 that lies far down a column of whole numbers.
-        typing = {"all_varchar": True} if as_written else {"sample_size": -1}
+        # Types guessed from a sample would round a 2.5 that lies far down a column of whole numbers,
+        # and a guessed spelling of dates could swap days and months.
+        typing = {"all_varchar": True} if as_written else {"sample_size": -1, "dateformat": "%Y-%m-%d"}
         # Left to guess, DuckDB may take # for a comment mark, ' for a quote, or see no quotes in its sample.
         options = {"header": True, "comment": "", "quote": '"', "escape": '"', **typing, **csv_options}
         return f"read_csv({literal(source)}, {', '.join(f'{k} = {literal(v)}' for k, v in options.items())})"

@@ -76,7 +76,7 @@ def _categories(column: Input, values: pa.Array, remarks: list[str]) -> list[str
     if len(values) == 0:
         raise _Unusable("it is always NULL")
     if column.kind == "text" and not column.chosen:
-        _refuse_numbers_as_text(column.name, distinct)
+        _refuse_misread_text(column.name, distinct)
     if not column.chosen and len(values) >= _TELLING_ROWS and len(distinct) > 0.9 * len(values):
         raise _Unusable("its text nearly never repeats; list it in features to use it, or give it keywords")
     if len(distinct) > MAX_CATEGORIES:
@@ -90,8 +90,8 @@ def _categories(column: Input, values: pa.Array, remarks: list[str]) -> list[str
     return categories
 
 
-def _refuse_numbers_as_text(name: str, distinct: pa.Array) -> None:
-    """One `NA`, or a decimal comma, makes a reader take a column of amounts for text. Codes are all digits."""
+def _refuse_misread_text(name: str, distinct: pa.Array) -> None:
+    """One `NA`, or a local spelling, makes a reader take amounts or dates for text. Codes are all digits."""
 
     def matching(pattern: str, wanted: bool = True) -> pa.Array:
         found = pc.match_substring_regex(distinct, pattern)
@@ -99,6 +99,11 @@ def _refuse_numbers_as_text(name: str, distinct: pa.Array) -> None:
 
     if len(distinct) < 10:
         return
+    if len(matching(r"^\d{1,4}[-/.]\d\d?[-/.]\d{2,4}([ T]\d.*)?$")) > 0.9 * len(distinct):
+        raise Error(
+            f"{name!r} is text, but its values look like dates, such as {min(distinct.to_pylist())!r}; "
+            "make it a date (strptime in SQL, parse_dates in pandas), or list it in categorical or ignore."
+        )
     others = matching(r"^\s*[-+]?[$€£]?(0|[1-9]\d{0,2}([., ']\d{3})+|[1-9]\d*)([.,]\d+)?\s?[%$€£]?\s*$", False)
     if len(others) <= min(3, len(distinct) // 10) and len(odd := others or matching(r"\D")):
         raise Error(
