@@ -3,6 +3,7 @@
 from duckmine.database.registration import connect, register
 from duckmine.errors import Error
 from duckmine.functions import baskets as _baskets
+from duckmine.functions import distances as _distances
 from duckmine.functions import evaluation as _evaluation
 from duckmine.functions import trees as _trees
 from duckmine.functions import using as _using
@@ -19,6 +20,14 @@ recommend = python_function(_baskets.Recommend, as_value)
 tree = python_function(_trees.Tree, as_model)
 forest = python_function(_trees.Forest, as_model)
 boost = python_function(_trees.Boost, as_model)
+
+knn = python_function(_distances.Knn, as_model)
+kmeans = python_function(_distances.Kmeans, as_model)
+hierarchical = python_function(_distances.Hierarchical, as_model)
+som = python_function(_distances.Som, as_model)
+choose_k = python_function(_distances.ChooseK, as_relation)
+distance = python_function(_distances.Distance, as_row_values)
+neighbors = python_function(_distances.Neighbors, as_row_values)
 
 predict = python_function(_using.Predict, as_row_values)
 probability = python_function(_using.Probability, as_row_values)
@@ -40,18 +49,24 @@ __all__ = [
     "Error",
     "Model",
     "boost",
+    "choose_k",
     "confusion",
     "connect",
     "cooccurrence",
     "cross_validate",
     "describe",
+    "distance",
     "evaluate",
     "explain",
     "forest",
     "help",
+    "hierarchical",
     "importance",
     "itemsets",
+    "kmeans",
+    "knn",
     "load",
+    "neighbors",
     "predict",
     "probability",
     "reasons",
@@ -60,6 +75,7 @@ __all__ = [
     "rules",
     "rules_sql",
     "score",
+    "som",
     "to_sql",
     "tree",
     "tune",

@@ -61,6 +61,12 @@ class Model:
     def reasons(self, rows: Any, n: int = 3, *, con: DuckDBPyConnection | None = None) -> Any:
         return as_row_values(self._call("reasons", con, row=rows, n=n))
 
+    def distance(self, rows: Any, *, con: DuckDBPyConnection | None = None) -> Any:
+        return as_row_values(self._call("distance", con, row=rows))
+
+    def neighbors(self, rows: Any, *, con: DuckDBPyConnection | None = None) -> Any:
+        return as_row_values(self._call("neighbors", con, row=rows))
+
     def score(self, source: Any, label: Any = None, *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
         return self._call("score", con, source=source, label=label)
 

@@ -32,6 +32,10 @@ class _Judging(ModelTask):
 class Evaluate(_Judging):
     def compute(self, workers: Workers) -> pa.Array:
         matrix, truth = self.matrix_and_truth(workers)
+        if self.model.schema.task == "clustering":
+            from duckmine.models.clusters.choosing import evaluate
+
+            return to_struct(**metric_columns(evaluate(self.model, matrix, workers)))
         return to_struct(
             **metric_columns(metrics.evaluate(self.model, self.model.outputs_of_many(matrix, workers), truth))
         )

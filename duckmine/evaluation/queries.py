@@ -32,6 +32,8 @@ def importance(model: StoredModel) -> str:
 
 
 def confusion(model: StoredModel) -> str:
+    if not model.is_supervised:
+        raise Error("confusion is for classification, but this is clustering; use evaluate or describe.")
     return render(
         "model_confusion",
         actual=f"__dm_row.{model.rows.column('The target', model.target).quoted}",

@@ -1,13 +1,13 @@
 """Rows gathered from a query, in an order that depends on nothing but their contents and the seed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
 import pyarrow as pa
 
-from duckmine.compute.arrays import Array, nulls, to_arrow, to_struct, view
+from duckmine.compute.arrays import Array, nulls, starts, to_arrow, to_struct, view
 from duckmine.compute.workers import Workers
 from duckmine.features.encoder import Encoder
 from duckmine.features.feature import Feature
@@ -77,6 +77,34 @@ class Cases:
 
         if len(self):
             workers.sized_for(len(self)).map(fill, column_spans(features))
+        return matrix
+
+    @property
+    def stored_rows(self) -> int:
+        return len(next(iter(self.inputs.values())))
+
+    def each_batch(self, features: Sequence[Feature], use: Callable[[slice, Array], object], workers: Workers) -> None:
+        """Gives `use` the place and the matrix of each batch as it was gathered. That is quicker than any order."""
+        names, encoder = [*dict.fromkeys(feature.column for feature in features)], Encoder(features)
+        batches = pa.Table.from_arrays([self.inputs[name] for name in names], names).to_batches()
+        firsts = starts(list(map(len, batches)))
+
+        def encode(place: int) -> None:
+            use(slice(firsts[place], firsts[place + 1]), encoder.encode(batches[place].to_struct_array()))
+
+        workers.sized_for(self.stored_rows).map(encode, range(len(batches)))
+
+    def sample(self, features: Sequence[Feature], rows: int, workers: Workers) -> Array:
+        """The matrix of the first cases, made without joining any column's batches."""
+        wanted = self.order[:rows]
+        matrix, by_place = np.empty((len(wanted), len(features))), np.argsort(wanted)
+        places = wanted[by_place].astype(np.int64)
+
+        def pick(batch: slice, encoded: Array) -> None:
+            inside = slice(*np.searchsorted(places, [batch.start, batch.stop]))
+            matrix[by_place[inside]] = encoded[places[inside] - batch.start]
+
+        self.each_batch(features, pick, workers)
         return matrix
 
 

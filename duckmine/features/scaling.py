@@ -77,4 +77,7 @@ class Scale:
 
 def _skew(values: Array) -> float:
     deviation = values.std()
-    return float((((values - values.mean()) / deviation) ** 3).mean()) if deviation else 0.0
+    if not deviation:
+        return 0.0
+    scores = (values - values.mean()) / deviation
+    return float((scores * scores * scores).mean())

@@ -88,6 +88,10 @@ class Predictor:
         """For each row, the probability of each label, or one column with the estimate."""
         raise NotImplementedError
 
+    def choices(self, matrix: Array, decide: "Decide") -> Array:
+        """The place of each row's label. A method may know a quicker way to the same answers."""
+        return decide(self.outputs(matrix))
+
     def sql(self, steps: SqlSteps) -> list[str]:
         """An expression for each column of `outputs`."""
         raise NotImplementedError

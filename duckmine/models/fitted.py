@@ -53,8 +53,10 @@ class Fitted:
 
     def predict(self, rows: pa.Array) -> pa.Array:
         """The estimate, or the place of the label, from 1."""
-        outputs = self.predictor.outputs(self.encoder.encode(rows))
-        return to_doubles(self.decide(outputs) + 1 if self.schema.labels else outputs[:, 0])
+        matrix = self.encoder.encode(rows)
+        if self.schema.labels:
+            return to_doubles(self.predictor.choices(matrix, self.decide) + 1)
+        return to_doubles(self.predictor.outputs(matrix)[:, 0])
 
     def probability(self, rows: pa.Array, labels: pa.Array) -> pa.Array:
         outputs = self.predictor.outputs(self.encoder.encode(rows))

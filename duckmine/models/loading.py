@@ -12,7 +12,11 @@ from duckmine.features.inputs import FRACTIONAL
 from duckmine.models import storage
 from duckmine.models.fitted import Fitted
 
-_TASKS_OF = {"probability": ("classification", "clustering"), "confusion": ("classification",)}
+_TASKS_OF = {
+    "probability": ("classification", "clustering"),
+    "confusion": ("classification",),
+    "distance": ("clustering",),
+}
 
 # By digest, never by table name: a table may be replaced. A model stays while a query holds it or it is recent.
 _loaded: WeakValueDictionary[str, Fitted] = WeakValueDictionary()
@@ -52,6 +56,8 @@ def check_use(model: Fitted, purpose: str, row_type: str | None, label: str | No
     """Refuse a function that has no meaning for the model, and rows or a label that do not suit it."""
     if model.schema.task not in _TASKS_OF.get(purpose, (model.schema.task,)):
         raise Error(f"{purpose} is for {' or '.join(_TASKS_OF[purpose])}, but this is {model.schema.task}; use score.")
+    if purpose == "neighbors" and model.method != "knn":
+        raise Error(f"neighbors is for knn models, but this model's method is {model.method}; train one with knn.")
     if label is not None:
         model.scored_label(label)
     if row_type is not None:

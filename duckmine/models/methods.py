@@ -7,6 +7,10 @@ _MODULES = {
     "tree": "duckmine.models.trees.single",
     "forest": "duckmine.models.trees.forest",
     "boost": "duckmine.models.trees.boosting",
+    "kmeans": "duckmine.models.clusters.kmeans",
+    "hierarchical": "duckmine.models.clusters.hierarchy",
+    "som": "duckmine.models.clusters.kohonen",
+    "knn": "duckmine.models.neighbors.knn",
 }
 
 

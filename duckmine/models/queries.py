@@ -37,6 +37,8 @@ class TrainingPlan:
     notes: list[str]
     task: str
     target: Column
+    key: Column | None = None
+    """The column that names the cases, for a method that keeps them."""
 
     @classmethod
     def of(cls, method: str, options: dict[str, Any], table: Table, reserved: Sequence[Column] = ()) -> "TrainingPlan":
@@ -58,7 +60,7 @@ class TrainingPlan:
         return cls(method, options, inputs, notes, task, target)
 
     def as_options(self) -> dict[str, Any]:
-        return {**vars(self), "target": self.target.name, "numeric_labels": _is_number(self.target.type)}
+        return {**vars(self), "key": None, "target": self.target.name, "numeric_labels": _is_number(self.target.type)}
 
     def rows(self, table: Table, **roles: str) -> str:
         """The query that feeds a task the cases of `table`. `roles` are SQL over `__dm_row`."""
@@ -72,6 +74,8 @@ class TrainingPlan:
             if self.task == "classification" and re.fullmatch("FLOAT|DOUBLE", self.target.type):
                 value = f"nullif({value}, 'nan')"
             roles["target"] = f"CAST({value} AS {'DOUBLE' if self.task == 'regression' else 'VARCHAR'})"
+        if self.key:
+            roles["id"] = f"CAST({column(self.key.name)} AS VARCHAR)"
         return render("model_rows", fields=_struct({"inputs": inputs, **roles}), scan=table.scan)
 
     def model_table(self, run: str) -> str:
@@ -81,10 +85,16 @@ class TrainingPlan:
             self.target.type if self.target.type.startswith("ENUM") else label_type.replace('"NULL"', "VARCHAR")
         )
         output = f"CAST(NULL AS {label_type})"
+        inputs = {each.name: each.type for each in self.inputs}
+        if self.key:
+            inputs |= {
+                self.key.name: "VARCHAR",
+                scoring.ID_TYPE: re.sub(r"^VARCHAR .*|^.NULL.$", "VARCHAR", self.key.type),
+            }
         return render(
             "model_table",
             run=run,
-            inputs=_struct({each.name: f"CAST(NULL AS {each.type})" for each in self.inputs}),
+            inputs=_struct({name: f"CAST(NULL AS {input_type})" for name, input_type in inputs.items()}),
             outputs=output if self.task == "clustering" else _struct({self.target.name: output}),
             label_type=label_type,
         )

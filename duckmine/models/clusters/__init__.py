@@ -1,0 +1,1 @@
+"""Segmentation: k-means, hierarchies and Kohonen maps."""

@@ -1,0 +1,176 @@
+"""Giving each point its nearest centre, again and again as the centres move."""
+
+import numpy as np
+
+from duckmine.compute import tiles
+from duckmine.compute.arrays import Array
+from duckmine.compute.intrinsics import prefetch
+from duckmine.compute.jit import helper, kernel, routine
+from duckmine.compute.tiles import PANEL, TILE_ROWS, score_tile, two_least
+from duckmine.compute.workers import Workers
+from duckmine.features.distance import squared_lengths
+
+_PIECE_ROWS, _BLOCK_ROWS = 65_536, 1024
+# Squared distances this close, as a ratio, are a tie, which the first centre wins.
+_TIE = 1 - 1e-12
+# Covers the rounding of a margin each time it is lowered.
+_SHRINK = np.float32(1 - 2.0**-21)
+
+
+class Centres:
+    def __init__(self, centres: Array) -> None:
+        self.exact = np.ascontiguousarray(centres, np.float64)
+        self.packed = tiles.panels(self.exact, squared_lengths(self.exact), -2.0)
+        self.rounding = np.float32(tiles.rounding(centres.shape[1]))
+
+    def nearest(self, points: Array) -> tuple[Array, Array]:
+        """Each float32 point's centre, and its margin: at most how much farther the next one is."""
+        labels, margins = np.full(len(points), -1, np.int32), np.zeros(len(points), np.float32)
+        no_drifts, no_sums = np.zeros(0, np.float32), np.zeros((0, 0), np.int64)
+        _assign(
+            points,
+            squared_lengths(points),
+            self.exact,
+            self.packed,
+            self.rounding,
+            no_drifts,
+            labels,
+            margins,
+            no_sums,
+            0.0,
+        )
+        return labels, margins
+
+
+class Assignment:
+    """Points, their clusters and each cluster's sum. The sums are integers, so no order or thread changes them.
+
+    A point is looked at again only when its centre and another may have moved by more than its margin.
+    """
+
+    def __init__(self, points: Array, workers: Workers) -> None:
+        self.points, self._workers = points, workers.sized_for(len(points))
+        self._pieces = [slice(first, first + _PIECE_ROWS) for first in range(0, len(points), _PIECE_ROWS)]
+        self._lengths = np.concatenate(self._workers.map(lambda rows: squared_lengths(points[rows]), self._pieces))
+        self._unit = 2.0 ** (61 - np.ceil(np.log2(max(float(self._lengths.max()), 1e-60) ** 0.5 * len(points))))
+        self.labels, self._margins = np.full(len(points), -1, np.int32), np.zeros(len(points), np.float32)
+        self.centres, self._sums = np.zeros((0, 0)), np.zeros((0, 0), np.int64)
+        self.examined = 0
+        """How many times a point was compared with the centres."""
+
+    def move_to(self, centres: Array, activity: str = "") -> int:
+        """Assign the points to these centres, as many as last time. Returns how many points changed cluster."""
+        if not len(self.centres):
+            self.centres, self._sums = centres, np.zeros((len(centres), centres.shape[1] + 1), np.int64)
+        moves = np.sqrt(squared_lengths(centres - self.centres))
+        runner_up, largest = np.sort(np.append(moves, 0))[-2:]
+        drifts = (moves + np.where(moves == largest, runner_up, largest)).astype(np.float32) / _SHRINK
+        to = Centres(centres)
+
+        def assign(rows: slice) -> tuple[Array, int, int]:
+            sums = np.zeros_like(self._sums)
+            state = self.labels[rows], self._margins[rows], sums, self._unit
+            return sums, *_assign(
+                self.points[rows], self._lengths[rows], to.exact, to.packed, to.rounding, drifts, *state
+            )
+
+        sums, examined, changed = map(sum, zip(*self._workers.map(assign, self._pieces, activity), strict=True))
+        self.centres, self._sums, self.examined = centres, self._sums + sums, self.examined + examined
+        return int(changed)
+
+    @property
+    def sizes(self) -> Array:
+        return self._sums[:, -1]
+
+    @property
+    def sums(self) -> Array:
+        return self._sums[:, :-1] / self._unit
+
+    @property
+    def means(self) -> Array:
+        """An empty cluster keeps its centre."""
+        return np.where(self.sizes[:, None] > 0, self.sums / np.maximum(self.sizes, 1)[:, None], self.centres)
+
+    def squared_errors(self) -> Array:
+        def errors(rows: slice) -> Array:
+            return squared_lengths(self.points[rows] - self.centres[self.labels[rows]])
+
+        return np.concatenate(self._workers.map(errors, self._pieces))
+
+
+@routine
+def _exactly_nearest(points: Array, row: int, centres: Array, scores: Array, lane: int, limit: float) -> int:
+    best, least = 0, np.inf
+    for centre in range(len(centres)):
+        if scores[lane, centre] <= limit:
+            square = 0.0
+            for place in range(points.shape[1]):
+                difference = points[row, place] - centres[centre, place]
+                square += difference * difference
+            if square < least * _TIE:
+                best, least = centre, square
+    return best
+
+
+@helper
+def _count(points: Array, row: int, sums: Array, label: int, unit: float, sign: int) -> None:
+    for place in range(points.shape[1]):
+        sums[label, place] += np.int64(points[row, place] * unit)
+    sums[label, points.shape[1]] += sign
+
+
+@kernel
+def _assign(
+    points: Array,
+    lengths: Array,
+    centres: Array,
+    packed: Array,
+    rounding: np.float32,
+    drifts: Array,
+    labels: Array,
+    margins: Array,
+    sums: Array,
+    unit: float,
+) -> tuple[int, int]:
+    """Returns how many points it examined, and how many of them changed cluster."""
+    width, examined, changed = points.shape[1], 0, 0
+    due, found = np.zeros(_BLOCK_ROWS + 3 * TILE_ROWS, np.uint64), np.empty(_BLOCK_ROWS + TILE_ROWS, np.int32)
+    near, far = np.empty(len(found), np.float32), np.empty(len(found), np.float32)
+    scores = np.empty((TILE_ROWS, len(packed) * PANEL), np.float32)
+    zero, two, three = np.float32(0), np.float32(2), np.float32(3)
+    for first in range(0, len(points), _BLOCK_ROWS):
+        count, fresh = np.uint64(0), labels[first] < 0
+        for row in range(np.uint64(first), np.uint64(min(first + _BLOCK_ROWS, len(points)))):
+            margin = zero if fresh else margins[row] * _SHRINK - drifts[np.uint32(labels[row])]
+            margins[row], due[count] = margin, row
+            count += np.uint64(margin <= 0)
+        examined += np.int64(count)
+        for tile in range(0, np.int64(count), TILE_ROWS):
+            for lane in range(TILE_ROWS):
+                ahead = np.int64(due[np.uint64(tile + 2 * TILE_ROWS + lane)]) * width
+                for line in range(0, width, 16):
+                    prefetch(points, ahead + line)
+            for panel in range(len(packed)):
+                score_tile(points, due, tile, packed, panel, scores)
+            for lane in range(min(TILE_ROWS, np.int64(count) - tile)):
+                at = np.uint64(tile + lane)
+                label, best, second = two_least(scores, lane)
+                length = lengths[due[at]]
+                # A centre's squared length is at most twice the point's plus twice their squared distance.
+                error = rounding * (three * length + two * min(abs(second + length), np.float32(1e38)))
+                if second - best <= two * error:
+                    label = _exactly_nearest(points, due[at], centres, scores, lane, best + two * error)
+                found[at], near[at], far[at] = label, best + length + error, second + length - error
+        for at in range(count):
+            far[at] = np.sqrt(max(far[at], zero)) * _SHRINK - np.sqrt(max(near[at], zero))
+        for at in range(count):
+            row = due[at]
+            margins[row] = far[at]
+            if found[at] != labels[row]:
+                if len(sums):
+                    _count(points, row, sums, found[at], unit, 1)
+                    if not fresh:
+                        _count(points, row, sums, labels[row], -unit, -1)
+                labels[row] = found[at]
+                changed += 1
+    return examined, changed

@@ -1,0 +1,68 @@
+"""Kohonen maps, trained in batches: each cell moves to the mean of the rows in and around it."""
+
+from typing import Any
+
+import numpy as np
+
+from duckmine.compute.arrays import Array
+from duckmine.features.distance import squared_distances
+from duckmine.models.clusters.assigning import Assignment
+from duckmine.models.clusters.population import Population
+from duckmine.models.clusters.segments import Segments, numbered
+from duckmine.models.contract import Schema, Training
+
+# The neighbourhood's radius, in cells, in the last epochs: next cells then pull with under 1% of a cell's own weight.
+_LAST_RADIUS = 0.3
+_SHRINKING_SHARE = 0.8
+_UNFOLDING_ROWS = 20_000
+
+
+def learn(training: Training) -> "Map":
+    population = Population(training)
+    width, height, epochs = (training.options[name] for name in ("width", "height", "epochs"))
+    grid = np.array([(column, row) for row in range(height) for column in range(width)], np.float64)
+    sample, apart = population.sample(_UNFOLDING_ROWS), squared_distances(grid, grid)
+    cells, found = _flat_map(sample.astype(np.float64), grid), Assignment(sample, training.workers)
+    shrinking = np.geomspace(_LAST_RADIUS, max(width, height, 3) / 3, max(1, int(epochs * _SHRINKING_SHARE)))[::-1]
+    for epoch in range(epochs):
+        radius = shrinking[min(epoch, len(shrinking) - 1)]
+        # While the neighbourhood is wide, each cell averages so many rows that a sample does as well as all.
+        if (radius < 1 or epoch == epochs - 1) and len(found.points) < len(population):
+            found = Assignment(population.points, training.workers)
+        found.move_to(cells, f"epoch {epoch + 1}")
+        pull = np.exp(-np.minimum(apart / (2 * radius**2), 600))
+        cells = np.einsum("ab,bc->ac", pull, found.sums) / np.einsum("ab,b->a", pull, found.sizes)[:, None]
+    found.move_to(cells)
+    state = {"space": population.space.stored, "centres": cells, "sizes": found.sizes, "width": width}
+    return Map(numbered(training.schema, len(grid)), state)
+
+
+def _flat_map(points: Array, grid: Array) -> Array:
+    """The grid laid on the plane of most spread, its longer side along the first direction."""
+    mean = points.mean(axis=0)
+    variances, directions = np.linalg.eigh(np.einsum("ra,rb->ab", points[:2000] - mean, points[:2000] - mean))
+    cells = np.tile(mean, (len(grid), 1))
+    for rank, side in enumerate(np.argsort(-grid[-1], kind="stable")[: len(mean)], 1):
+        direction = directions[:, -rank] * np.sign(directions[np.abs(directions[:, -rank]).argmax(), -rank])
+        spread = np.sqrt(max(variances[-rank], 0) / min(len(points), 2000))
+        cells += np.outer((2 * grid[:, side] - grid[-1, side]) / max(grid[-1, side], 1), direction * spread)
+    return cells
+
+
+class Map(Segments):
+    """Its cells are numbered row by row."""
+
+    def __init__(self, schema: Schema, state: dict[str, Any]) -> None:
+        super().__init__(schema, state)
+        self._width = state["width"]
+        if self._width < 1 or len(self.sizes) % self._width:
+            raise ValueError("its cells make no grid")
+
+    def summary(self) -> str:
+        return f"{self._width} by {len(self.sizes) // self._width} cells, {np.count_nonzero(self.sizes):,} with rows"
+
+    def heading(self, cluster: int) -> str:
+        return f"row {cluster // self._width + 1}, column {cluster % self._width + 1}, {super().heading(cluster)}"
+
+
+restore = Map

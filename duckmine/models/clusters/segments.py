@@ -1,0 +1,122 @@
+"""The predictor of every clustering: a row joins the cluster of its nearest prototype."""
+
+from dataclasses import replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from duckmine.compute.arrays import Array
+from duckmine.features.distance import Space, squared_distances, squared_lengths
+from duckmine.features.sql_steps import SqlSteps
+from duckmine.models.clusters.assigning import Centres
+from duckmine.models.clusters.profiles import Profiles
+from duckmine.models.contract import Decide, Part, Predictor, Schema
+
+# Added to squared distances, so that a row on a prototype divides by no zero.
+_TINY = 1e-60
+_CELLS_AT_ONCE = 2**20
+
+
+def numbered(schema: Schema, clusters: int) -> Schema:
+    return replace(schema, labels=[str(number) for number in range(1, clusters + 1)])
+
+
+def largest_first(centres: Array, sizes: Array) -> Array:
+    """The clusters by size, and those of one size by their centres."""
+    return np.lexsort([*centres.T[::-1], -sizes])
+
+
+class Segments(Predictor):
+    """The prototypes are the centres, unless the state has `prototypes` and the cluster of each in `owners`.
+
+    A row's outputs are its memberships: shares in inverse proportion to its squared distance from each cluster.
+    """
+
+    def __init__(self, schema: Schema, state: dict[str, Any]) -> None:
+        super().__init__(schema, state)
+        self.space = Space(schema.features, state["space"])
+        self.centres, self.sizes, count = state["centres"], state["sizes"], len(schema.labels)
+        prototypes, owners = state.get("prototypes", self.centres), state.get("owners", np.arange(count))
+        if not (
+            self.centres.shape == (count, self.space.width)
+            and self.sizes.shape == (count,)
+            and prototypes.shape == (len(owners), self.space.width)
+            and np.array_equal(np.unique(owners), np.arange(count))
+            and (np.abs(prototypes) < 1e16).all()
+        ):
+            raise ValueError("its clusters do not match its columns")
+        order = np.argsort(owners, kind="stable")
+        self._prototypes, self._owners = prototypes[order].astype(np.float64), owners[order]
+        self._firsts = np.searchsorted(self._owners, np.arange(count + 1))
+        self._centres = Centres(self._prototypes)
+        self.middle = np.average(self.centres, axis=0, weights=self.sizes)
+
+    @cached_property
+    def profiles(self) -> Profiles:
+        return Profiles(self.space, self.centres, self.middle)
+
+    def summary(self) -> str:
+        return f"{len(self.sizes):,} cluster(s) of {self.sizes.min():,} to {self.sizes.max():,} rows"
+
+    def outputs(self, matrix: Array) -> Array:
+        points, step = self.space.points(matrix), max(1, _CELLS_AT_ONCE // len(self._prototypes))
+        closeness = np.empty((len(points), len(self.sizes)))
+        for first in range(0, len(points), step):
+            squares = squared_distances(points[first : first + step], self._prototypes)
+            if len(self._prototypes) > len(self.sizes):
+                squares = np.minimum.reduceat(squares, self._firsts[:-1], axis=1)
+            closeness[first : first + step] = 1 / (squares + _TINY)
+        return closeness / np.einsum("rc->r", closeness)[:, None]
+
+    def choices(self, matrix: Array, decide: Decide) -> Array:
+        nearest, margins = self._centres.nearest(self.space.points(matrix, np.float32))
+        chosen, unsure = self._owners[nearest], np.flatnonzero(margins <= 0)
+        if len(unsure):
+            chosen[unsure] = decide(self.outputs(matrix[unsure]))
+        return chosen
+
+    def distances(self, matrix: Array, chosen: Array) -> Array:
+        """From each row to the centre of its cluster."""
+        return np.sqrt(squared_lengths(self.space.points(matrix) - self.centres[chosen]))
+
+    def sql(self, steps: SqlSteps) -> list[str]:
+        columns, squares = self.space.sql(steps), []
+        constants = [list(map(steps.literal, row)) for row in self.space.sql_constants(self._prototypes).tolist()]
+        names = [f"__dm_c{place}" for place in range(self.space.width)]
+        for first, end in pairwise(self._firsts):
+            if end - first == 1:
+                squares.append(self.space.squared_sql(columns, constants[first], steps))
+                continue
+            rows = ",\n      ".join(f"({', '.join(row)})" for row in constants[first:end])
+            square = self.space.squared_sql(columns, list(map(steps.double, names)), steps)
+            squares.append(
+                f"(WITH __dm_points({', '.join(names)}) AS (VALUES {rows}) SELECT min({square}) FROM __dm_points)"
+            )
+        closeness = steps.add(f"1e0 / ({square} + {steps.literal(_TINY)})" for square in squares)
+        [total] = steps.add([steps.total(closeness)])
+        return [f"{each} / {total}" for each in closeness]
+
+    def contributions(self, matrix: Array, chosen: Array) -> Array:
+        """How much nearer, in squared distance, the row is to its cluster's centre than to the average row."""
+        points = self.space.points(matrix)
+        return self.space.by_feature(np.square(points - self.middle) - np.square(points - self.centres[chosen]))
+
+    def importances(self) -> Array:
+        return self.space.by_feature(np.einsum("k,kc->c", self.sizes, np.square(self.centres - self.middle)))
+
+    def heading(self, cluster: int) -> str:
+        return f"{self.sizes[cluster] / self.sizes.sum():.1%} of rows"
+
+    def describe(self, decide: Decide) -> list[Part]:
+        profiles, parts = self.profiles, []
+        for cluster, size in enumerate(self.sizes.tolist()):
+            words = f"{self.heading(cluster)}: {profiles.distinction(cluster)}"
+            parts.append(Part("cluster", cluster + 1, words, cluster, size, value=size / self.sizes.sum()))
+        for cluster, size in enumerate(self.sizes.tolist()):
+            parts += [
+                Part("profile", cluster + 1, trait.words, cluster, size, trait.share, trait.value)
+                for trait in profiles.traits(cluster)
+            ]
+        return parts
