@@ -10,12 +10,19 @@ CLASSIFIERS = {
     "c45_rules": ("tree", {"algorithm": "c45", "rule_set": True}),
     "forest": ("forest", {"trees": 15}),
     "boost": ("boost", {"trees": 30, "early_stopping": False, "max_leaves": 6}),
+    "knn": ("knn", {"weights": {"order": 4, "it's": 4}, "vote": "distance", "id": "id"}),
 }
-ESTIMATORS = {name: CLASSIFIERS[name] for name in ("cart", "forest", "boost")}
+ESTIMATORS = {name: CLASSIFIERS[name] for name in ("cart", "forest", "boost", "knn")}
 
 CASES = {
     **{f"{name}-{target}": (*call, target) for name, call in CLASSIFIERS.items() for target in ("left", "tier")},
     **{f"{name}-spend": (*call, "spend") for name, call in ESTIMATORS.items()},
+}
+# Tested by test_clusters.py and test_to_sql.py.
+CLUSTERINGS = {
+    "kmeans": ("kmeans", {"k": 4, "weights": {"it's": 3}}, None),
+    "hierarchical": ("hierarchical", {"k": 3, "linkage": "complete", "scale": "rank"}, None),
+    "som": ("som", {"width": 3, "height": 2, "scale": "log"}, None),
 }
 FEATURES = ["order", "a.b", "it's", "shop", "owner", "born", "seen", "opens", "vector", "comment"]
 INPUT_OPTIONS = {"features": FEATURES, "categorical": ["shop"], "keywords": {"comment": ["late", "très bien"]}}
@@ -60,5 +67,6 @@ def mixed(con, name, rows=500, seed=0, towns=("O'Brien", 'a"b', "Zürich", "x\\y
 def train(con, case, source="people"):
     import duckmine
 
-    function, arguments, target = CASES[case]
-    return getattr(duckmine, function)(source, target=target, **INPUT_OPTIONS | arguments, con=con)
+    function, arguments, target = (CASES | CLUSTERINGS)[case]
+    arguments = arguments | ({"target": target} if target else {})
+    return getattr(duckmine, function)(source, **INPUT_OPTIONS | arguments, con=con)

@@ -12,7 +12,7 @@ from pathlib import Path
 import duckdb
 import psycopg
 import pytest
-from model_tables import CASES, mixed, train
+from model_tables import CASES, CLUSTERINGS, mixed, train
 
 import duckmine
 from duckmine.database.text import identifier
@@ -93,7 +93,7 @@ def assert_agrees(request, con, model, dialect, source="others", label=None):
 
 
 @pytest.mark.parametrize("dialect", DATABASES)
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", [case for case in CASES | CLUSTERINGS if not case.startswith("knn")])
 def test_every_method(request, con, case, dialect):
     assert_agrees(request, con, train(con, case), dialect, label="top" if case.endswith("tier") else None)
 

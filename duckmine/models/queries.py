@@ -91,6 +91,8 @@ class TrainingPlan:
                 self.key.name: "VARCHAR",
                 scoring.ID_TYPE: re.sub(r"^VARCHAR .*|^.NULL.$", "VARCHAR", self.key.type),
             }
+        elif "id" in self.options:
+            inputs[scoring.ID_TYPE] = "VARCHAR"
         return render(
             "model_table",
             run=run,

@@ -8,13 +8,13 @@ import duckmine
 
 HERE = Path(__file__).parent
 sys.path.insert(0, str(HERE.parent))
-from model_tables import CASES, mixed, train  # noqa: E402
+from model_tables import CASES, CLUSTERINGS, mixed, train  # noqa: E402
 
 con, rows = duckmine.connect(), HERE / "rows.parquet"
 if not rows.exists():
     con.table(mixed(con, "people", 12, seed=2)).write_parquet(str(rows))
 mixed(con, "people", 80)
-for case in CASES:
+for case in CASES | CLUSTERINGS:
     if not (HERE / f"{case}.parquet").exists():
         model = train(con, case)
         model.relation().write_parquet(str(HERE / f"{case}.parquet"), compression="zstd")

@@ -11,9 +11,9 @@ from duckmine.models.clusters.population import Population
 from duckmine.models.clusters.segments import Segments, numbered
 from duckmine.models.contract import Schema, Training
 
-# The neighbourhood's radius, in cells, in the last epochs: next cells then pull with under 1% of a cell's own weight.
-_LAST_RADIUS = 0.3
-_SHRINKING_SHARE = 0.8
+# The neighbourhood's radius, in cells, in the last epochs: next cells then pull with under 0.1% of a cell's own weight.
+_LAST_RADIUS = 0.25
+_SHRINKING_SHARE = 0.7
 _UNFOLDING_ROWS = 20_000
 
 
@@ -32,9 +32,25 @@ def learn(training: Training) -> "Map":
         found.move_to(cells, f"epoch {epoch + 1}")
         pull = np.exp(-np.minimum(apart / (2 * radius**2), 600))
         cells = np.einsum("ab,bc->ac", pull, found.sums) / np.einsum("ab,b->a", pull, found.sizes)[:, None]
+        if len(shrinking) - 1 <= epoch < epochs - 1 and not found.sizes.all():
+            _revive(cells, found, apart, population.order)
     found.move_to(cells)
     state = {"space": population.space.stored, "centres": cells, "sizes": found.sizes, "width": width}
     return Map(numbered(training.schema, len(grid)), state)
+
+
+def _revive(cells: Array, found: Assignment, apart: Array, order: Array) -> None:
+    """Move each empty cell onto the worst-served row of the cells around it, which keeps the map in order."""
+    errors, labels = found.squared_errors()[order], found.labels[order]
+    worst = np.zeros(len(cells))
+    np.maximum.at(worst, labels, errors)
+    worst[found.sizes < 2] = 0
+    for cell in np.flatnonzero(found.sizes == 0):
+        offers = worst * (apart[cell] <= 2)
+        if offers.any():
+            giver = offers.argmax()
+            cells[cell] = found.points[order[np.argmax((labels == giver) & (errors == worst[giver]))]]
+            worst[giver] = 0
 
 
 def _flat_map(points: Array, grid: Array) -> Array:

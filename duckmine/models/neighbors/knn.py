@@ -129,9 +129,7 @@ class Neighbors(Predictor):
         return self.space.by_feature(np.sum([len(rows) * np.square(rows.mean(axis=0)) for rows in groups], axis=0))
 
     def sql(self, steps: SqlSteps) -> list[str]:
-        raise Error(
-            "to_sql cannot export a knn model, which is all of its training rows; use score, or another method."
-        )
+        raise Error("to_sql cannot export a knn model, which is its training rows; use score, or another method.")
 
     def describe(self, decide: Decide) -> list[Part]:
         parts = [Part("neighbors", 1, self.summary(), rows=len(self.targets), value=self.k)]

@@ -38,9 +38,7 @@ def choose_k(index: Index, vote: Vote, training: Training) -> tuple[int, list[tu
         # The error rate alone jumps from one k to the next, and the probabilities' error alone favours a large k.
         losses = losses / 2 + 1 - figures
     k = candidates[losses.argmin()]
-    training.notes.append(
-        f"Chose k = {k} by leaving out {len(tested):,} rows one at a time; describe shows the trials."
-    )
+    training.notes.append(f"Chose k = {k} by leaving out {len(tested):,} rows in turn; describe shows the trials.")
     return k, list(zip(candidates, figures.tolist(), strict=True))
 
 
