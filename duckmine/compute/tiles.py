@@ -3,6 +3,7 @@
 A panel holds PANEL points side by side, one line for each coordinate, after a line with their squared lengths.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,8 @@ PANEL = LANES * _VECTORS
 
 _I32, _I64, _FLOAT = ir.IntType(32), ir.IntType(64), ir.FloatType()
 _VECTOR = ir.VectorType(_FLOAT, LANES)
+# In each lane: the least score so far, the next one, and the place of the least.
+_Ranking = tuple[Any, ...]
 
 
 def rounding(width: int) -> float:
@@ -63,10 +66,10 @@ class _Code:
 
     def splat(self, number: Any) -> Any:
         one = self.builder.insert_element(ir.Constant(_VECTOR, ir.Undefined), number, _I32(0))
-        return self.shuffle(one, [0] * LANES)
+        return self.shuffle(one, one, [0] * LANES)
 
-    def shuffle(self, vector: Any, lanes: list[int]) -> Any:
-        return self.builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(_I32, LANES), lanes))
+    def shuffle(self, one: Any, other: Any, lanes: Sequence[int]) -> Any:
+        return self.builder.shuffle_vector(one, other, ir.VectorType(_I32, len(lanes))(list(lanes)))
 
     def call(self, name: str, *vectors: Any) -> Any:
         kind = ir.FunctionType(_VECTOR, [_VECTOR] * len(vectors))
@@ -76,11 +79,14 @@ class _Code:
     def pick(self, comparison: str, a: Any, b: Any) -> Any:
         return self.builder.select(self.builder.fcmp_ordered(comparison, a, b), a, b)
 
-    def least(self, vector: Any) -> Any:
-        """The least lane, in every lane."""
-        for bit in range(LANES.bit_length() - 1):
-            vector = self.pick("<", vector, self.shuffle(vector, [lane ^ (1 << bit) for lane in range(LANES)]))
-        return vector
+    def merged(self, one: _Ranking, other: _Ranking) -> _Ranking:
+        second = self.pick("<", self.pick(">", other[0], one[0]), self.pick("<", one[1], other[1]))
+        place = self.builder.select(self.builder.fcmp_ordered("<", other[0], one[0]), other[2], one[2])
+        return self.pick("<", other[0], one[0]), second, place
+
+    def alternate(self, one: _Ranking, other: _Ranking, start: int) -> _Ranking:
+        """Every second lane of one, and then of the other."""
+        return tuple(self.shuffle(a, b, range(start, 2 * LANES, 2)) for a, b in zip(one, other, strict=True))
 
     def mask(self, comparison: str, vectors: list[Any], limit: Any) -> Any:
         """A bit for each lane of `vectors` that passes the comparison with `limit`."""
@@ -90,9 +96,9 @@ class _Code:
             bits = builder.or_(bits, builder.shl(builder.zext(passed, _I64), _I64(place * LANES)))
         return bits
 
-    def tile(self, summed: bool) -> list[list[Any]]:
-        """The sums for the arguments `points, rows, first, packed, panel`: rows[first:] names the points."""
-        builder, (points, rows, first, packed, panel) = self.builder, self.arguments[:5]
+    def tile(self, panel: Any, summed: bool) -> list[list[Any]]:
+        """The sums for the arguments `points, rows, first, packed`: rows[first:] names the points."""
+        builder, (points, rows, first, packed) = self.builder, self.arguments[:4]
         width = builder.extract_value(points.shape, 1)
         lines = self.at(packed.data, builder.mul(panel, builder.mul(builder.add(width, _I64(1)), _I64(PANEL))))
         starts = [
@@ -122,7 +128,7 @@ def _score_tile(_typing: Any, points: Any, rows: Any, first: Any, packed: Any, p
         code = _Code(*call)
         builder, (panel, scores) = code.builder, code.arguments[4:]
         stride, column = builder.extract_value(scores.shape, 1), builder.mul(panel, _I64(PANEL))
-        for row, totals in enumerate(code.tile(summed=False)):
+        for row, totals in enumerate(code.tile(panel, summed=False)):
             for part, total in enumerate(totals):
                 address = code.vector_at(scores.data, builder.mul(stride, _I64(row)), column, part * LANES)
                 builder.store(total, address, align=4)
@@ -137,7 +143,7 @@ def _screen(summed: bool) -> Any:
         def generate(*call: Any) -> Any:
             code = _Code(*call)
             builder, first, (limits, out) = code.builder, code.arguments[2], code.arguments[5:]
-            tile = code.tile(summed)
+            tile = code.tile(code.arguments[4], summed)
             bounds = [code.splat(builder.load(code.at(limits.data, first, row))) for row in range(TILE_ROWS)]
             found = _I64(0)
             for totals, bound in zip(tile, bounds, strict=True):
@@ -153,36 +159,39 @@ def _screen(summed: bool) -> Any:
     return intrinsic(screen)
 
 
-def _two_least(_typing: Any, scores: Any, row: Any) -> Any:
-    """The place of the least of a row of scores, that score, and the next."""
-    result = types.Tuple([types.int64, types.float32, types.float32])
+def _nearest_tile(
+    _typing: Any, points: Any, rows: Any, first: Any, packed: Any, least: Any, second: Any, places: Any
+) -> Any:
+    """Over all the panels: writes at `first` each row's least score, its next one, and the place of the least."""
 
-    def generate(context: Any, builder: Any, *call: Any) -> Any:
-        code = _Code(context, builder, *call)
-        scores, row = code.arguments
-        stride = builder.extract_value(scores.shape, 1)
-        start = code.at(scores.data, builder.mul(row, stride))
-        far, lanes = code.splat(_FLOAT(np.inf)), ir.Constant(_VECTOR, [float(lane) for lane in range(LANES)])
-        best, second, where, places = (cgutils.alloca_once_value(builder, value) for value in (far, far, lanes, lanes))
-        with cgutils.for_range(builder, builder.udiv(stride, _I64(PANEL))) as loop:
-            for part in range(_VECTORS):
-                new, old = code.load(start, builder.mul(loop.index, _I64(PANEL)), part * LANES), builder.load(best)
-                lower = builder.fcmp_ordered("<", new, old)
-                builder.store(builder.select(lower, builder.load(places), builder.load(where)), where)
-                builder.store(code.pick("<", code.pick(">", new, old), builder.load(second)), second)
-                builder.store(builder.select(lower, new, old), best)
-                builder.store(builder.fadd(builder.load(places), code.splat(_FLOAT(LANES))), places)
-        least = code.least(builder.load(best))
-        lane = builder.cttz(code.mask("==", [builder.load(best)], least), cgutils.true_bit)
-        winner = builder.fcmp_ordered("==", lanes, code.splat(builder.sitofp(lane, _FLOAT)))
-        rival = code.least(builder.select(winner, builder.load(second), builder.load(best)))
-        place = builder.fptosi(builder.extract_element(builder.load(where), lane), _I64)
-        return context.make_tuple(
-            builder, result, [place, *(builder.extract_element(each, _I32(0)) for each in (least, rival))]
-        )
+    def generate(*call: Any) -> None:
+        code = _Code(*call)
+        builder, (first, packed, *results) = code.builder, code.arguments[2:]
 
-    return result(scores, types.int64), generate
+        def rank(panel: Any) -> list[_Ranking]:
+            start = code.splat(builder.sitofp(builder.mul(panel, _I64(PANEL)), _FLOAT))
+            low, high = (builder.fadd(start, _VECTOR([float(at + lane) for lane in range(LANES)])) for at in (0, LANES))
+            return [
+                (code.pick("<", b, a), code.pick(">", b, a), builder.select(builder.fcmp_ordered("<", b, a), high, low))
+                for a, b in code.tile(panel, summed=False)
+            ]
+
+        kept = [[cgutils.alloca_once_value(builder, part) for part in ranking] for ranking in rank(_I64(0))]
+        with cgutils.for_range(builder, builder.extract_value(packed.shape, 0), start=_I64(1)) as loop:
+            for slots, new in zip(kept, rank(loop.index), strict=True):
+                for slot, part in zip(slots, code.merged(tuple(map(builder.load, slots)), new), strict=True):
+                    builder.store(part, slot)
+        # Two rows share each step of the reduction across lanes, which ends with one lane for each row.
+        rankings = [tuple(map(builder.load, slots)) for slots in kept]
+        for _ in range(LANES.bit_length() - 1):
+            pairs = zip(rankings[::2], rankings[1::2] or rankings, strict=True)
+            rankings = [code.merged(code.alternate(*pair, 0), code.alternate(*pair, 1)) for pair in pairs]
+        for array, part in zip(results, rankings[0], strict=True):
+            lanes = code.shuffle(part, part, range(TILE_ROWS))
+            builder.store(lanes, builder.bitcast(code.at(array.data, first), lanes.type.as_pointer()), align=4)
+
+    return types.void(points, rows, types.int64, packed, least, second, places), generate
 
 
-score_tile, two_least = intrinsic(_score_tile), intrinsic(_two_least)
+score_tile, nearest_tile = intrinsic(_score_tile), intrinsic(_nearest_tile)
 screen_products, screen_differences = _screen(summed=False), _screen(summed=True)

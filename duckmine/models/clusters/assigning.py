@@ -6,7 +6,7 @@ from duckmine.compute import tiles
 from duckmine.compute.arrays import Array
 from duckmine.compute.intrinsics import prefetch
 from duckmine.compute.jit import helper, kernel, routine
-from duckmine.compute.tiles import PANEL, TILE_ROWS, score_tile, two_least
+from duckmine.compute.tiles import PANEL, TILE_ROWS, nearest_tile, score_tile
 from duckmine.compute.workers import Workers
 from duckmine.features.distance import squared_lengths
 
@@ -24,7 +24,7 @@ class Centres:
         self.rounding = np.float32(tiles.rounding(centres.shape[1]))
 
     def nearest(self, points: Array) -> tuple[Array, Array]:
-        """Each float32 point's centre, and its margin: at most how much farther the next one is."""
+        """Each float32 point's centre, and its margin: the next centre is farther by at least that."""
         labels, margins = np.full(len(points), -1, np.int32), np.zeros(len(points), np.float32)
         no_drifts, no_sums = np.zeros(0, np.float32), np.zeros((0, 0), np.int64)
         _assign(
@@ -99,10 +99,11 @@ class Assignment:
 
 
 @routine
-def _exactly_nearest(points: Array, row: int, centres: Array, scores: Array, lane: int, limit: float) -> int:
+def _exactly_nearest(points: Array, row: int, centres: Array, scores: Array, limit: float) -> int:
+    """Among the centres whose score, in the first row of `scores`, is within the limit."""
     best, least = 0, np.inf
     for centre in range(len(centres)):
-        if scores[lane, centre] <= limit:
+        if scores[0, centre] <= limit:
             square = 0.0
             for place in range(points.shape[1]):
                 difference = points[row, place] - centres[centre, place]
@@ -115,7 +116,7 @@ def _exactly_nearest(points: Array, row: int, centres: Array, scores: Array, lan
 @helper
 def _count(points: Array, row: int, sums: Array, label: int, unit: float, sign: int) -> None:
     for place in range(points.shape[1]):
-        sums[label, place] += np.int64(points[row, place] * unit)
+        sums[np.uint64(label), place] += np.int64(points[row, place] * unit)
     sums[label, points.shape[1]] += sign
 
 
@@ -133,44 +134,41 @@ def _assign(
     unit: float,
 ) -> tuple[int, int]:
     """Returns how many points it examined, and how many of them changed cluster."""
-    width, examined, changed = points.shape[1], 0, 0
-    due, found = np.zeros(_BLOCK_ROWS + 3 * TILE_ROWS, np.uint64), np.empty(_BLOCK_ROWS + TILE_ROWS, np.int32)
-    near, far = np.empty(len(found), np.float32), np.empty(len(found), np.float32)
-    scores = np.empty((TILE_ROWS, len(packed) * PANEL), np.float32)
+    width, examined, changed, room = points.shape[1], 0, 0, _BLOCK_ROWS + 3 * TILE_ROWS
+    due, scores = np.zeros(room, np.uint64), np.empty((TILE_ROWS, len(packed) * PANEL), np.float32)
+    work = np.empty((4, room), np.float32)
+    near, far, found, sizes = work[0], work[1], work[2], work[3]
     zero, two, three = np.float32(0), np.float32(2), np.float32(3)
     for first in range(0, len(points), _BLOCK_ROWS):
         count, fresh = np.uint64(0), labels[first] < 0
         for row in range(np.uint64(first), np.uint64(min(first + _BLOCK_ROWS, len(points)))):
             margin = zero if fresh else margins[row] * _SHRINK - drifts[np.uint32(labels[row])]
-            margins[row], due[count] = margin, row
+            margins[row], due[count], sizes[count] = margin, row, lengths[row]
             count += np.uint64(margin <= 0)
         examined += np.int64(count)
         for tile in range(0, np.int64(count), TILE_ROWS):
-            for lane in range(TILE_ROWS):
-                ahead = np.int64(due[np.uint64(tile + 2 * TILE_ROWS + lane)]) * width
-                for line in range(0, width, 16):
-                    prefetch(points, ahead + line)
-            for panel in range(len(packed)):
-                score_tile(points, due, tile, packed, panel, scores)
-            for lane in range(min(TILE_ROWS, np.int64(count) - tile)):
-                at = np.uint64(tile + lane)
-                label, best, second = two_least(scores, lane)
-                length = lengths[due[at]]
-                # A centre's squared length is at most twice the point's plus twice their squared distance.
-                error = rounding * (three * length + two * min(abs(second + length), np.float32(1e38)))
-                if second - best <= two * error:
-                    label = _exactly_nearest(points, due[at], centres, scores, lane, best + two * error)
-                found[at], near[at], far[at] = label, best + length + error, second + length - error
+            for line in range(0, width, 16):
+                for lane in range(TILE_ROWS):
+                    prefetch(points, np.int64(due[np.uint64(tile + 2 * TILE_ROWS + lane)]) * width + line)
+            nearest_tile(points, due, tile, packed, near, far, found)
         for at in range(count):
-            far[at] = np.sqrt(max(far[at], zero)) * _SHRINK - np.sqrt(max(near[at], zero))
+            best, second = near[at] + sizes[at], min(far[at] + sizes[at], np.float32(1e38))
+            # A centre's squared length is at most twice the point's plus twice their squared distance.
+            error = rounding * (three * sizes[at] + two * abs(second)) + np.float32(1e-36)
+            far[at] = np.sqrt(max(second - error, zero)) * _SHRINK - np.sqrt(max(best + error, zero))
+            near[at] += three * error
         for at in range(count):
-            row = due[at]
+            row, label = due[at], np.int64(found[at])
             margins[row] = far[at]
-            if found[at] != labels[row]:
+            if far[at] <= 0:
+                for panel in range(len(packed)):
+                    score_tile(points, due, at, packed, panel, scores)
+                label = _exactly_nearest(points, row, centres, scores, near[at])
+            if label != labels[row]:
                 if len(sums):
-                    _count(points, row, sums, found[at], unit, 1)
+                    _count(points, row, sums, label, unit, 1)
                     if not fresh:
                         _count(points, row, sums, labels[row], -unit, -1)
-                labels[row] = found[at]
+                labels[row] = label
                 changed += 1
     return examined, changed

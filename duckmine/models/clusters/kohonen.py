@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from duckmine.compute.arrays import Array
+from duckmine.compute.jit import lean_kernel
 from duckmine.features.distance import squared_distances
 from duckmine.models.clusters.assigning import Assignment
 from duckmine.models.clusters.population import Population
@@ -15,6 +16,7 @@ from duckmine.models.contract import Schema, Training
 _LAST_RADIUS = 0.25
 _SHRINKING_SHARE = 0.7
 _UNFOLDING_ROWS = 20_000
+_CELLS_AROUND = 13  # The cell itself, and those up to two steps away
 
 
 def learn(training: Training) -> "Map":
@@ -23,6 +25,7 @@ def learn(training: Training) -> "Map":
     grid = np.array([(column, row) for row in range(height) for column in range(width)], np.float64)
     sample, apart = population.sample(_UNFOLDING_ROWS), squared_distances(grid, grid)
     cells, found = _flat_map(sample.astype(np.float64), grid), Assignment(sample, training.workers)
+    around = np.ascontiguousarray(np.argsort(apart, axis=1, kind="stable")[:, :_CELLS_AROUND])
     shrinking = np.geomspace(_LAST_RADIUS, max(width, height, 3) / 3, max(1, int(epochs * _SHRINKING_SHARE)))[::-1]
     for epoch in range(epochs):
         radius = shrinking[min(epoch, len(shrinking) - 1)]
@@ -32,25 +35,33 @@ def learn(training: Training) -> "Map":
         found.move_to(cells, f"epoch {epoch + 1}")
         pull = np.exp(-np.minimum(apart / (2 * radius**2), 600))
         cells = np.einsum("ab,bc->ac", pull, found.sums) / np.einsum("ab,b->a", pull, found.sizes)[:, None]
-        if len(shrinking) - 1 <= epoch < epochs - 1 and not found.sizes.all():
-            _revive(cells, found, apart, population.order)
+        if len(shrinking) - 1 <= epoch and len(sample) == len(population):
+            _trade(sample, found.labels, cells, found.sizes.copy(), around)
     found.move_to(cells)
     state = {"space": population.space.stored, "centres": cells, "sizes": found.sizes, "width": width}
     return Map(numbered(training.schema, len(grid)), state)
 
 
-def _revive(cells: Array, found: Assignment, apart: Array, order: Array) -> None:
-    """Move each empty cell onto the worst-served row of the cells around it, which keeps the map in order."""
-    errors, labels = found.squared_errors()[order], found.labels[order]
-    worst = np.zeros(len(cells))
-    np.maximum.at(worst, labels, errors)
-    worst[found.sizes < 2] = 0
-    for cell in np.flatnonzero(found.sizes == 0):
-        offers = worst * (apart[cell] <= 2)
-        if offers.any():
-            giver = offers.argmax()
-            cells[cell] = found.points[order[np.argmax((labels == giver) & (errors == worst[giver]))]]
-            worst[giver] = 0
+@lean_kernel
+def _trade(points: Array, labels: Array, cells: Array, sizes: Array, around: Array) -> None:
+    """Hartigan's step: a row goes to a cell nearby if that lowers the sum of squares once both cells have moved.
+
+    Batches alone leave cells empty or ill-placed when each has few rows.
+    """
+    for row in range(len(points)):
+        own, best, least = labels[row], -1, np.inf
+        for cell in around[own]:
+            square = 0.0
+            for place in range(points.shape[1]):
+                square += (points[row, place] - cells[cell, place]) ** 2
+            cost = square * sizes[cell] / (sizes[cell] + (-1 if cell == own else 1))
+            if cost < least:
+                best, least = cell, cost
+        if best != own and sizes[own] > 1:
+            for cell, change in ((np.int64(own), -1), (np.int64(best), 1)):
+                sizes[cell] += change
+                for place in range(points.shape[1]):
+                    cells[cell, place] += change * (points[row, place] - cells[cell, place]) / sizes[cell]
 
 
 def _flat_map(points: Array, grid: Array) -> Array:
