@@ -1,33 +1,22 @@
 """The native engine: coded baskets in, frequent itemsets out."""
 
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from duckmine.baskets.branching import BRANCH_GROUPS, BranchingSearch
+from duckmine.baskets.encoding import ITEM_MASK, PART_SHIFT
+from duckmine.baskets.guide import Guide, guide_for, stages
 from duckmine.compute.arrays import Array, list_offsets, nulls, starts, to_arrow, to_lists, to_struct, view
-from duckmine.compute.task import Task
 from duckmine.compute.workers import Workers
 from duckmine.errors import Error
 
-# Fixed, so that the order of the result does not depend on the number of threads.
-_BRANCH_GROUPS = 16
 # Rows ranked at a time: few enough for the shuffling to stay in the processor's cache.
 _SLAB_ROWS = 100_000
 
 
-class CountItemsets(Task):
-    def __init__(self, options: dict[str, Any]) -> None:
-        super().__init__(options)
-        self._batches: list[pa.Array] = []
-
-    def feed(self, part: str, rows: pa.Array) -> None:
-        if part == "totals":
-            self.options |= rows[0].as_py()
-        else:
-            self._batches.append(rows)
-
+class CountItemsets(BranchingSearch):
     def compute(self, workers: Workers) -> pa.Array:
         offsets, codes, counts = np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.int64)
         if any(len(batch.values) > batch.values.null_count for batch in self._batches):
@@ -41,18 +30,16 @@ class CountItemsets(Task):
         min_count, max_length = self.options["min_count"], self.options["max_length"]
         tails, heads, code_of = self._rank(workers)
         root = kernels.split_root(tails, heads, len(code_of), min_count)
-        limit = self.options["limit"] + (len(root[0]) if self.options["pairs"] else 0)
-        found: list[int] = []
+        guide = guide_for(code_of, self.options) if "floors" in self.options else None
+        if guide and self.options["kind"] in ("closed", "maximal"):
+            return self._mine_closed(workers, tails, heads, root, code_of, guide)
 
-        def search(group: int) -> Array:
-            allowance = limit - sum(found)
-            tree = kernels.search(tails, *root, group, _BRANCH_GROUPS, len(code_of), min_count, max_length, allowance)
-            found.append(len(tree))
-            if sum(found) > limit:
-                raise Error(self.options["too_many"])
-            return tree
+        def search(group: int, allowance: int) -> tuple[Array, int]:
+            limits = (min_count, max_length, allowance)
+            tree = kernels.search(tails, *root, group, BRANCH_GROUPS, len(code_of), *limits, guide)
+            return tree, len(tree)
 
-        trees = workers.map(search, range(min(_BRANCH_GROUPS, len(root[0]))), "counting itemsets")
+        trees = self._branches(workers, search, len(root[0]), "itemsets")
         first_row = starts([len(tree) for tree in trees])
         first_code = starts([tree[:, 0].sum() for tree in trees])
         offsets = np.zeros(first_row[-1] + 1, np.int64)
@@ -64,6 +51,25 @@ class CountItemsets(Task):
         )
         return offsets, codes, counts
 
+    def _mine_closed(
+        self, workers: Workers, tails: Array, heads: Array, root: tuple[Array, ...], code_of: Array, guide: Guide
+    ) -> tuple[Array, Array, Array]:
+        from duckmine.baskets import closures
+
+        ranks, counts, positions = root
+        holders = np.repeat(heads, np.diff(heads, append=len(tails)))[positions]
+        maximal, wide_codes = self.options["kind"] == "maximal", code_of.astype(np.int64)
+
+        def search(group: int, allowance: int) -> tuple[tuple[Array, Array], int]:
+            branch = (group, BRANCH_GROUPS)
+            found = closures.search(tails, ranks, counts, holders, *branch, wide_codes, guide, maximal, allowance)
+            return found, len(found[0])
+
+        branches = [(np.zeros((0, 2), np.int64), np.zeros((0, 1), np.int64))]
+        branches += self._branches(workers, search, len(ranks), "itemsets")
+        sets, codes = map(np.concatenate, zip(*branches, strict=True))
+        return starts(sets[:, 0]), codes[:, 0].astype(code_of.dtype), sets[:, 1]
+
     def _rank(self, workers: Workers) -> tuple[Array, Array, Array]:
         """The kernels' `tails`, where each basket starts in it, and the code of each rank."""
         from duckmine.baskets import kernels
@@ -72,11 +78,14 @@ class CountItemsets(Task):
         self._batches.clear()
         if len(codes) + len(sizes) >= 2**31:
             raise Error("The native engine takes up to 2 billion rows; set engine to 'sql'.")
-        numbers, code_of = _numbered(codes)
+        numbers, code_of = (_numbered_by_part if self.options.get("grouped") else _numbered)(codes)
         del codes
         rows = kernels.count_codes(numbers, len(code_of))
         common = np.flatnonzero(rows >= self.options["min_count"])
         ranked = common[np.argsort(rows[common], kind="stable")]
+        if "roles" in self.options:
+            stage = stages(code_of[ranked], self.options)
+            ranked = ranked[np.argsort(stage, kind="stable")][np.count_nonzero(stage == 0) :]
         rank_of = np.full(len(code_of), len(ranked), np.uint32)
         rank_of[ranked] = np.arange(len(ranked))
 
@@ -104,6 +113,14 @@ def _codes_and_sizes(baskets: pa.Array) -> tuple[Array, Array]:
         present = ~nulls(items)
         codes, offsets = codes[present], starts(present)[offsets - offsets[0]]
     return codes, (offsets[1:] - offsets[:-1]).astype(np.int32, copy=False)
+
+
+def _numbered_by_part(codes: Array) -> tuple[Array, Array]:
+    """Closes the gaps between the parts' codes first, which usually spares `_numbered` its hash table."""
+    items = codes & ITEM_MASK
+    width = int(items.max()) + 1
+    numbers, packed = _numbered((codes >> PART_SHIFT) * width + items)
+    return numbers, (packed // width << PART_SHIFT) + packed % width
 
 
 def _numbered(codes: Array) -> tuple[Array, Array]:
