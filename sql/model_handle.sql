@@ -14,7 +14,8 @@
             -- A small payload is checked on every call. A large one is handed over only if it is not loaded yet.
             CASE WHEN octet_length(__dm_model.payload) < 250000 THEN __dm_model.payload
                 WHEN NOT __duckmine_keep_model($owner, __dm_model.digest) THEN __dm_model.payload END,
-            {'purpose': '$purpose', 'row_type': $row_type, 'label': $label}
+            {'purpose': '$purpose', 'row_type': $row_type, 'label': $label},
+            current_setting('threads')
         ) AS outcome
         FROM $model __dm_model
         LIMIT 2

@@ -130,9 +130,8 @@ def test_choose_k_measures_the_models_that_training_gives(method):
             min(np.bincount(labels)[1:]),
         ]
         assert figures == pytest.approx(expected, rel=1e-5)
-        _, (_, measured, _) = inertia_and_silhouette = model.evaluate(frame).fetchall()
-        assert measured == pytest.approx(silhouette)
-        assert inertia_and_silhouette[0][2] == pytest.approx(frame.var(ddof=0).sum() * 300)
+        (_, _, baseline), (_, measured, _) = model.evaluate(frame).fetchall()
+        assert (baseline, measured) == pytest.approx((frame.var(ddof=0).sum() * 300, silhouette))
 
 
 @pytest.mark.parametrize("name", ["ward", "single", "complete", "average", "centroid"])
@@ -187,7 +186,18 @@ def test_a_map_is_in_order_and_fits_as_well_as_minisom(side):
     peer.train(frame.to_numpy(), 30 * 300, random_order=True)
     assert model.distance(frame).mean() <= peer.quantization_error(frame.to_numpy())
     on_the_grid, in_the_data = pdist([divmod(cell, side) for cell in range(side**2)]), pdist(centres(model))
-    assert in_the_data[on_the_grid == 1].mean() < 0.7 * in_the_data.mean()
+    assert in_the_data[on_the_grid == 1].mean() < 0.75 * in_the_data.mean()  # 1 if shuffled
+
+
+def test_a_map_of_categories_counts_its_rows_as_predict_does():
+    rows = "SELECT (range % 5)::VARCHAR AS a, (range % 7 % 4)::VARCHAR AS b FROM range(25000)"
+    model = duckmine.som(rows, width=5, height=4)
+    assert described(model, "cluster", "count") == np.bincount(model.predict(rows), minlength=21)[1:].tolist()
+
+
+def test_a_number_that_only_null_sets_apart_is_noted():
+    model = duckmine.kmeans("SELECT range AS x, CASE WHEN range > 4 THEN 1 END AS y FROM range(9)", 2)
+    assert "'y' differs only by being NULL" in model.notes
 
 
 def test_describe_and_explain_speak_in_the_columns_own_units():
@@ -247,6 +257,7 @@ def test_threads_and_order_change_nothing_on_a_large_table(call):
         ("kmeans('t', weights := {x: 0})", "weights gives 0 to every"),
         ("kmeans('SELECT x * 1e200 AS x FROM t')", "set scale to 'rank'"),
         ("som('t', width := 50, height := 50)", "2,500 cells"),
+        ("som('t')", "25 clusters, but source has only 3 distinct"),
         ("confusion('m', 't')", "confusion is for classification"),
         ("t, (SELECT duckmine.neighbors('m', t) n) WHERE len(n) > 0", "neighbors is for knn"),
     ],

@@ -52,9 +52,8 @@ def test_on_categories_alone_the_distance_counts_differences():
     frame = pd.DataFrame(np.random.default_rng(0).choice(["p", "q", "r", None], (60, 5)), columns=[*"abcde"])
     model = duckmine.knn(frame.assign(id=range(60), y=np.arange(60) % 2), "y", k=60, id="id", metric="manhattan")
     cells = frame.fillna("unknown").to_numpy()
-    assert distances(model, frame[:1].to_dict("records")[0] | {c: None for c in frame if pd.isna(frame[c][0])}) == dict(
-        enumerate((cells != cells[0]).sum(axis=1))
-    )
+    first = {column: None if cell == "unknown" else cell for column, cell in zip(frame, cells[0], strict=True)}
+    assert distances(model, first) == dict(enumerate((cells != cells[0]).sum(axis=1)))
 
 
 def test_rare_categories_are_pooled_with_a_note():
@@ -144,6 +143,12 @@ def test_neighbors_keeps_types_and_leaves_out_the_rows_own_id(con, key):
     assert found.types[1:] == [found.types[0], "BOOLEAN", "DOUBLE"]
     assert len(found.fetchall()) == 30 and all(own != other for own, other, *_ in found.fetchall())
     assert "the most similar cases: who " in duckmine.explain("m", {"x": 3}, con=con)
+
+
+def test_threads_do_not_change_a_search():
+    points = np.random.default_rng(0).normal(size=(5000, 20))
+    alone, shared = (Index(points, False).nearest(points[:700], 3, threads) for threads in (1, 3))
+    assert np.array_equal(alone, shared) and (alone[0][:, 0] == np.arange(700)).all()
 
 
 def test_it_can_be_tuned():

@@ -41,6 +41,12 @@ class Cases:
     def subset(self, selection: Array | slice) -> "Cases":
         return replace(self, order=self.order[selection])
 
+    def first_batch(self) -> "Cases":
+        """The cases that arrived first, which are quick to read. Which they are is chance: no result may show it."""
+        rows = len(next(iter(self.inputs.values())).chunk(0))
+        inputs = {name: column[:rows] for name, column in self.inputs.items()}
+        return Cases(inputs, {}, self.order[self.order < rows])
+
     def column(self, name: str) -> pa.Array:
         return _whole(self.inputs[name]).take(to_arrow(self.order))
 

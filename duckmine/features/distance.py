@@ -82,6 +82,8 @@ class Space:
             if len(cases) > SCALING_ROWS and (options["scale"] == "range" or not len(known) or not np.ptp(known)):
                 known = cases.encode([feature])[:, 0]
                 known = known[~np.isnan(known)]
+            if not len(known) or known.min() == known.max():
+                notes.append(f"{feature.name!r} differs only by being NULL, which adds no distance; make it a boolean.")
             axes.append(Axis(place, _scale(feature, known, options["scale"], weight), weight))
         if not axes:
             raise Error("weights gives 0 to every usable column; give one of them a weight above 0.")

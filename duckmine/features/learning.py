@@ -27,11 +27,12 @@ def learn_features(
     cases: Cases, inputs: Sequence[Input], target: "Target | None", workers: Workers, notes: list[str]
 ) -> list[Feature]:
     sample = cases.subset(slice(_SAMPLE_ROWS))
+    glimpse = cases.first_batch() or sample
 
     def learn(column: Input) -> tuple[list[Feature], list[str]]:
         remarks: list[str] = []
         try:
-            features = _varying(_candidates(column, cases, remarks), sample, cases)
+            features = _varying(_candidates(column, cases, remarks), glimpse, cases)
             if target and len(cases) >= _TELLING_ROWS:
                 _check_for_leak(features[0], target, sample, cases, column.chosen or len(inputs) == 1, remarks)
             return features, remarks

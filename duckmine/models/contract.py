@@ -73,6 +73,9 @@ class Predictor:
     `matrix` is always float64, with a row for each case and a column for each feature of the schema.
     """
 
+    threads = 1
+    """The `threads` setting of the last query to load it, for a method whose batches are slow enough to split."""
+
     def __init__(self, schema: Schema, state: dict[str, Any]) -> None:
         """`state` is all that is stored: NumPy arrays and JSON values, by name.
 

@@ -97,7 +97,9 @@ def keep_model(owner: dict[str, Any], digest: str) -> bool:
 
 
 @udf("load_model", "STRUCT(handle BIGINT, refusal VARCHAR)", volatile=False)
-def load_model(owner: dict[str, Any], stored: dict[str, Any], payload: Any, use: dict[str, Any]) -> dict[str, Any]:
+def load_model(
+    owner: dict[str, Any], stored: dict[str, Any], payload: Any, use: dict[str, Any], threads: int
+) -> dict[str, Any]:
     from duckmine.models import loading
 
     try:
@@ -105,6 +107,7 @@ def load_model(owner: dict[str, Any], stored: dict[str, Any], payload: Any, use:
         loading.check_use(model, **use)
     except Error as refusal:
         return {"handle": None, "refusal": str(refusal)}
+    model.predictor.threads = threads
     return {"handle": custody.hold(owner, model), "refusal": None}
 
 

@@ -145,7 +145,7 @@ def _assign(
             margin = zero if fresh else margins[row] * _SHRINK - drifts[np.uint32(labels[row])]
             margins[row], due[count], sizes[count] = margin, row, lengths[row]
             count += np.uint64(margin <= 0)
-        examined += np.int64(count)
+        examined += np.int64(count)  # type: ignore[assignment]
         for tile in range(0, np.int64(count), TILE_ROWS):
             for line in range(0, width, 16):
                 for lane in range(TILE_ROWS):
@@ -158,7 +158,7 @@ def _assign(
             far[at] = np.sqrt(max(second - error, zero)) * _SHRINK - np.sqrt(max(best + error, zero))
             near[at] += three * error
         for at in range(count):
-            row, label = due[at], np.int64(found[at])
+            row, label = due[at], int(found[at])
             margins[row] = far[at]
             if far[at] <= 0:
                 for panel in range(len(packed)):

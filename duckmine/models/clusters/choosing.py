@@ -59,7 +59,9 @@ class Silhouette:
 def usable_k(population: Population, cluster: Callable[[int], Clustering], notes: list[str]) -> int:
     """The number of clusters whose segments, outliers aside, have the best silhouette."""
     most = population.most_clusters(min(_MOST_CHOSEN, max(2, len(population) // 2)))
-    silhouette, halves, finer = Silhouette(population.sample(SILHOUETTE_ROWS)), [], []
+    silhouette = Silhouette(population.sample(SILHOUETTE_ROWS))
+    halves: list[tuple[float, int]] = []
+    finer: list[tuple[float, int]] = []
     for k in range(2, most + 1):
         _, sizes, labels = cluster(k)
         segments = sizes >= _LEAST_SHARE * sizes.sum()
@@ -68,7 +70,9 @@ def usable_k(population: Population, cluster: Callable[[int], Clustering], notes
     if halves and finer and max(halves)[0] < min(_CLEAR_HALVES, _HALVES_LEAD * max(finer)[0]):
         halves = []
     if not halves + finer:
-        notes.append(f"No k up to {most} splits off more than outliers; set k, or try another scale or method.")
+        notes.append(
+            f"No k up to {_MOST_CHOSEN} gives two segments of a usable size; set k, or try another scale or method."
+        )
         return min(2, most)
     k = -max(halves + finer)[1]
     notes.append(f"Chose k = {k} among 2 to {most}, for distinct segments of a usable size; choose_k compares them.")

@@ -10,7 +10,7 @@ from duckmine.features.distance import squared_distances
 from duckmine.models.clusters.assigning import Assignment
 from duckmine.models.clusters.population import Population
 from duckmine.models.clusters.segments import Segments, numbered
-from duckmine.models.contract import Schema, Training
+from duckmine.models.contract import Decide, Schema, Training
 
 # The neighbourhood's radius, in cells, in the last epochs: next cells then pull with under 0.1% of a cell's own weight.
 _LAST_RADIUS = 0.25
@@ -22,6 +22,7 @@ _CELLS_AROUND = 13  # The cell itself, and those up to two steps away
 def learn(training: Training) -> "Map":
     population = Population(training)
     width, height, epochs = (training.options[name] for name in ("width", "height", "epochs"))
+    population.check_clusters("width times height", width * height)
     grid = np.array([(column, row) for row in range(height) for column in range(width)], np.float64)
     sample, apart = population.sample(_UNFOLDING_ROWS), squared_distances(grid, grid)
     cells, found = _flat_map(sample.astype(np.float64), grid), Assignment(sample, training.workers)
@@ -37,9 +38,20 @@ def learn(training: Training) -> "Map":
         cells = np.einsum("ab,bc->ac", pull, found.sums) / np.einsum("ab,b->a", pull, found.sizes)[:, None]
         if len(shrinking) - 1 <= epoch and len(sample) == len(population):
             _trade(sample, found.labels, cells, found.sizes.copy(), around)
-    found.move_to(cells)
     state = {"space": population.space.stored, "centres": cells, "sizes": found.sizes, "width": width}
-    return Map(numbered(training.schema, len(grid)), state)
+    schema = numbered(training.schema, len(grid))
+    return Map(schema, state | {"sizes": _sizes(Map(schema, state), training)})
+
+
+def _sizes(model: Segments, training: Training) -> Array:
+    """Counted as `predict` assigns: an empty cell may all but coincide with the next, which float32 cannot settle."""
+    counts = []
+
+    def count(_: slice, matrix: Array) -> None:
+        counts.append(np.bincount(model.choices(matrix, Decide()), minlength=len(model.sizes)))
+
+    training.cases.each_batch(model.schema.features, count, training.workers)
+    return np.sum(counts, axis=0)
 
 
 @lean_kernel

@@ -28,7 +28,7 @@ def learn(training: Training) -> "Neighbors":
     space = Space.learn(training.schema.features, training.cases, options, training.workers, training.notes)
     matrix = training.cases.sample(space.features, len(targets), training.workers)
     state = {"by_distance": options["vote"] == "distance", "linear": options["estimate"] == "linear"}
-    vote, trials = Vote(training.classes, **state), []
+    vote, trials = Vote(training.classes, **state), list[tuple[int, float]]()
     rows: Array | slice = slice(None)
     if options["condense"]:
         k = k or 1
@@ -76,14 +76,16 @@ class Neighbors(Predictor):
 
     def outputs(self, matrix: Array) -> Array:
         queries = self.space.points(matrix)
-        return self.vote.outputs(queries, self._index.points, self.targets, *self._index.nearest(queries, self.k))
+        return self.vote.outputs(
+            queries, self._index.points, self.targets, *self._index.nearest(queries, self.k, self.threads)
+        )
 
     def neighbors(self, matrix: Array, rows: pa.Array) -> pa.Array:
         """For each row, a list of its k nearest cases but those that have its id. Ids and labels are text."""
         lookup, counts = self._id_lookup
         names = rows.field(self.state["id"]).to_pylist() if "id" in self.state else [None] * len(rows)
         own = np.array([lookup.get(name, lookup[None]) for name in names], np.int64)
-        places, distances = self._index.nearest(self.space.points(matrix), self.k + counts[own].max(initial=0))
+        places, distances = self._nearest(matrix, self.k + counts[own].max(initial=0))
         kept = self._id_places[places] != own[:, None]
         kept &= np.cumsum(kept, axis=1) <= self.k
         cases = places[kept].tolist()
@@ -94,6 +96,9 @@ class Neighbors(Predictor):
         )
         return to_lists(starts(kept.sum(axis=1)), found)
 
+    def _nearest(self, matrix: Array, k: int) -> tuple[Array, Array]:
+        return self._index.nearest(self.space.points(matrix), k, self.threads)
+
     def _label(self, case: int, digits: int) -> str:
         return self.schema.labels[self.targets[case]] if self.schema.labels else plain(self.targets[case], digits)
 
@@ -103,7 +108,7 @@ class Neighbors(Predictor):
             words = f"{self._label(case, 6)} at {distance:.3g}"
             return words if name is None else f"{self.state['id']} {name} ({words})"
 
-        places, distances = self._index.nearest(self.space.points(matrix), min(self.k, _NAMED_NEIGHBORS))
+        places, distances = self._nearest(matrix, min(self.k, _NAMED_NEIGHBORS))
         more = f" and {self.k - _NAMED_NEIGHBORS:,} more" if self.k > _NAMED_NEIGHBORS else ""
         return [
             f"; the most similar cases: {', '.join(map(named, cases, apart))}{more}"

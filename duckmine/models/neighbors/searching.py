@@ -10,12 +10,15 @@ from duckmine.compute.arrays import Array
 from duckmine.compute.intrinsics import trailing_zeros
 from duckmine.compute.jit import kernel, routine
 from duckmine.compute.tiles import PANEL, TILE_ROWS, screen_differences, screen_products
+from duckmine.compute.workers import Workers
 from duckmine.features.distance import squared_lengths
 
 # Every query passes over this many bytes of points, which stay in the cache, before any goes on to the next.
 _CHUNK_BYTES = 2**17
 # With few coordinates and many points, a k-d tree skips most of them.
 _TREE_WIDTH, _TREE_POINTS = 6, 20_000
+# A thread is worth starting for this many products.
+_THREAD_WORK = 20_000_000
 
 
 class Index:
@@ -23,6 +26,7 @@ class Index:
 
     def __init__(self, points: Array, summed: bool) -> None:
         self.points, self._summed, self._rounding = points, summed, tiles.rounding(points.shape[1])
+        self._callers: list[None] = []
 
     @cached_property
     def _packed(self) -> Array:
@@ -40,11 +44,24 @@ class Index:
             return -self._rounding * np.einsum("rc->r", np.abs(points))
         return (1 - self._rounding) * squared_lengths(points)
 
-    def nearest(self, queries: Array, k: int) -> tuple[Array, Array]:
-        """The places and distances of each query's k nearest points, or of all if there are fewer."""
+    def nearest(self, queries: Array, k: int, threads: int = 1) -> tuple[Array, Array]:
+        """The places and distances of each query's k nearest points, or of all if there are fewer.
+
+        DuckDB reads a small table on one thread, so callers share out the `threads` that it leaves idle.
+        """
         k = min(k, len(self.points))
-        if self.points.shape[1] > _TREE_WIDTH or len(self.points) < max(_TREE_POINTS, k + 1):
-            return self._scan(queries, k)
+        by_tree = self.points.shape[1] <= _TREE_WIDTH and len(self.points) >= max(_TREE_POINTS, k + 1)
+        search, _ = (self._descend, self._tree) if by_tree else (self._scan, self._packed)  # Built once, here.
+        self._callers.append(None)
+        try:
+            workers = Workers(max(1, threads // len(self._callers)))
+            pieces = workers.slices(len(queries), max(TILE_ROWS, _THREAD_WORK // self.points.size))
+            places, distances = zip(*workers.map(lambda rows: search(queries[rows], k), pieces), strict=True)
+        finally:
+            self._callers.pop()
+        return np.concatenate(places), np.concatenate(distances)
+
+    def _descend(self, queries: Array, k: int) -> tuple[Array, Array]:
         distances, places = self._tree.query(queries, k + 1, p=1 if self._summed else 2)
         # The tree settles ties as it meets them.
         tied = np.flatnonzero((distances[:, 1:] <= distances[:, :-1] * (1 + 1e-12)).any(axis=1))
