@@ -3,6 +3,7 @@
 from duckmine.database.registration import connect, register
 from duckmine.errors import Error
 from duckmine.functions import baskets as _baskets
+from duckmine.functions import distances as _distances
 from duckmine.functions import evaluation as _evaluation
 from duckmine.functions import recommending as _recommending
 from duckmine.functions import sequences as _sequences
@@ -25,6 +26,14 @@ tree = python_function(_trees.Tree, as_model)
 forest = python_function(_trees.Forest, as_model)
 boost = python_function(_trees.Boost, as_model)
 
+knn = python_function(_distances.Knn, as_model)
+kmeans = python_function(_distances.Kmeans, as_model)
+hierarchical = python_function(_distances.Hierarchical, as_model)
+som = python_function(_distances.Som, as_model)
+choose_k = python_function(_distances.ChooseK, as_relation)
+distance = python_function(_distances.Distance, as_row_values)
+neighbors = python_function(_distances.Neighbors, as_row_values)
+
 predict = python_function(_using.Predict, as_row_values)
 probability = python_function(_using.Probability, as_row_values)
 explain = python_function(_using.Explain, as_row_values)
@@ -45,19 +54,25 @@ __all__ = [
     "Error",
     "Model",
     "boost",
+    "choose_k",
     "confusion",
     "connect",
     "cooccurrence",
     "cross_validate",
     "describe",
+    "distance",
     "evaluate",
     "explain",
     "forest",
     "help",
+    "hierarchical",
     "hit_rate",
     "importance",
     "itemsets",
+    "kmeans",
+    "knn",
     "load",
+    "neighbors",
     "predict",
     "probability",
     "reasons",
@@ -68,6 +83,7 @@ __all__ = [
     "rules_sql",
     "score",
     "sequence_rules",
+    "som",
     "to_sql",
     "tree",
     "tune",

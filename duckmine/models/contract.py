@@ -73,6 +73,9 @@ class Predictor:
     `matrix` is always float64, with a row for each case and a column for each feature of the schema.
     """
 
+    threads = 1
+    """The `threads` setting of the last query to load it, for a method whose batches are slow enough to split."""
+
     def __init__(self, schema: Schema, state: dict[str, Any]) -> None:
         """`state` is all that is stored: NumPy arrays and JSON values, by name.
 
@@ -87,6 +90,10 @@ class Predictor:
     def outputs(self, matrix: Array) -> Array:
         """For each row, the probability of each label, or one column with the estimate."""
         raise NotImplementedError
+
+    def choices(self, matrix: Array, decide: "Decide") -> Array:
+        """The place of each row's label. A method may know a quicker way to the same answers."""
+        return decide(self.outputs(matrix))
 
     def sql(self, steps: SqlSteps) -> list[str]:
         """An expression for each column of `outputs`."""
