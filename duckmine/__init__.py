@@ -4,6 +4,7 @@ from duckmine.database.registration import connect, register
 from duckmine.errors import Error
 from duckmine.functions import baskets as _baskets
 from duckmine.functions import evaluation as _evaluation
+from duckmine.functions import networks as _networks
 from duckmine.functions import trees as _trees
 from duckmine.functions import using as _using
 from duckmine.functions.help import Help as _Help
@@ -19,6 +20,7 @@ recommend = python_function(_baskets.Recommend, as_value)
 tree = python_function(_trees.Tree, as_model)
 forest = python_function(_trees.Forest, as_model)
 boost = python_function(_trees.Boost, as_model)
+mlp = python_function(_networks.Mlp, as_model)
 
 predict = python_function(_using.Predict, as_row_values)
 probability = python_function(_using.Probability, as_row_values)
@@ -52,6 +54,7 @@ __all__ = [
     "importance",
     "itemsets",
     "load",
+    "mlp",
     "predict",
     "probability",
     "reasons",

@@ -10,8 +10,9 @@ CLASSIFIERS = {
     "c45_rules": ("tree", {"algorithm": "c45", "rule_set": True}),
     "forest": ("forest", {"trees": 15}),
     "boost": ("boost", {"trees": 30, "early_stopping": False, "max_leaves": 6}),
+    "mlp": ("mlp", {"hidden": [12, 5], "epochs": 60, "learning_rate": 0.01}),
 }
-ESTIMATORS = {name: CLASSIFIERS[name] for name in ("cart", "forest", "boost")}
+ESTIMATORS = {name: CLASSIFIERS[name] for name in ("cart", "forest", "boost", "mlp")}
 
 CASES = {
     **{f"{name}-{target}": (*call, target) for name, call in CLASSIFIERS.items() for target in ("left", "tier")},

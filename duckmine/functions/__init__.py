@@ -3,9 +3,10 @@
 # ruff: noqa: I001
 from duckmine.functions import baskets
 from duckmine.functions import trees
+from duckmine.functions import networks
 from duckmine.functions import using
 from duckmine.functions import evaluation
 from duckmine.functions import help
 from duckmine.functions.declaration import DECLARED as FUNCTIONS
 
-__all__ = ["FUNCTIONS", "baskets", "evaluation", "help", "trees", "using"]
+__all__ = ["FUNCTIONS", "baskets", "evaluation", "help", "networks", "trees", "using"]

@@ -7,6 +7,7 @@ _MODULES = {
     "tree": "duckmine.models.trees.single",
     "forest": "duckmine.models.trees.forest",
     "boost": "duckmine.models.trees.boosting",
+    "mlp": "duckmine.models.networks.mlp",
 }
 
 
