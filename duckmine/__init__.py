@@ -4,6 +4,7 @@ from duckmine.database.registration import connect, register
 from duckmine.errors import Error
 from duckmine.functions import baskets as _baskets
 from duckmine.functions import evaluation as _evaluation
+from duckmine.functions import forecasting as _forecasting
 from duckmine.functions import networks as _networks
 from duckmine.functions import trees as _trees
 from duckmine.functions import using as _using
@@ -35,6 +36,7 @@ evaluate = python_function(_evaluation.Evaluate, as_relation)
 confusion = python_function(_evaluation.Confusion, as_relation)
 cross_validate = python_function(_evaluation.CrossValidate, as_relation)
 tune = python_function(_evaluation.Tune, as_model)
+forecast = python_function(_forecasting.Forecast, as_relation)
 
 help = python_function(_Help, as_relation)
 
@@ -49,6 +51,7 @@ __all__ = [
     "describe",
     "evaluate",
     "explain",
+    "forecast",
     "forest",
     "help",
     "importance",

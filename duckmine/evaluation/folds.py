@@ -25,10 +25,41 @@ def splits(examples: Examples, folds: int) -> list[tuple[Array, Array]]:
     return [(fold_of != fold, fold_of == fold) for fold in range(folds)]
 
 
-def _by_group(groups: Array, folds: int) -> Array:
-    """Each group goes, largest first, to the fold with the fewest rows. A row whose group is NULL is on its own."""
+def three_parts(examples: Examples, shares: list[float]) -> list[Array]:
+    """Masks of the rows to fit, to choose and to report on. Groups stay whole, and times stay in order."""
+    cases, count = examples.cases, len(examples.cases)
+    if "time" in cases.roles:
+        _, unit_of, sizes = np.unique(_known(cases.numbers("time")), return_inverse=True, return_counts=True)
+    elif "group" in cases.roles:
+        first, group_of, _ = _distinct_groups(cases.codes("group")[1])
+        _, unit_of, sizes = np.unique(first[group_of], return_inverse=True, return_counts=True)
+    if cases.roles.keys() & {"time", "group"}:
+        position = ((np.cumsum(sizes) - sizes / 2) / count)[unit_of]
+    else:
+        classes = examples.values if examples.labels else np.zeros(count, np.int64)
+        sizes, position = np.bincount(classes), np.empty(count)
+        position[np.argsort(classes, kind="stable")] = np.concatenate([(np.arange(n) + 0.5) / n for n in sizes])
+    part = np.searchsorted(np.cumsum(shares)[:2] / sum(shares), position)
+    if len(np.unique(part)) < 3:
+        raise Error(f"split is {shares}, which leaves a part of these {count:,} rows empty; use folds instead.")
+    return [part == number for number in range(3)]
+
+
+def _distinct_groups(groups: Array) -> tuple[Array, Array, Array]:
+    """Each group's first row, each row's group, and the groups' sizes. A row whose group is NULL is on its own."""
     groups = np.where(groups < 0, -1 - np.arange(len(groups)), groups)
-    _, first, group_of, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
+    return np.unique(groups, return_index=True, return_inverse=True, return_counts=True)[1:]
+
+
+def _known(times: Array) -> Array:
+    if np.isnan(times).any():
+        raise Error(f"time is NULL in {np.isnan(times).sum():,} row(s), which belong to no period; filter them out.")
+    return times
+
+
+def _by_group(groups: Array, folds: int) -> Array:
+    """Each group goes, largest first, to the fold with the fewest rows."""
+    first, group_of, sizes = _distinct_groups(groups)
     _check_enough(folds, len(sizes), "groups")
     fold_of, loads = np.empty(len(sizes), np.int64), [(0, fold) for fold in range(folds)]
     for group in np.lexsort((first, -sizes)).tolist():
@@ -39,9 +70,7 @@ def _by_group(groups: Array, folds: int) -> Array:
 
 def _by_time(times: Array, folds: int) -> list[tuple[Array, Array]]:
     """`folds + 1` periods of about as many rows. Each but the first is tested on, after learning from those before."""
-    if np.isnan(times).any():
-        raise Error(f"time is NULL in {np.isnan(times).sum():,} row(s), which belong to no period; filter them out.")
-    moments, rows = np.unique(times, return_counts=True)
+    moments, rows = np.unique(_known(times), return_counts=True)
     _check_enough(folds, len(moments) - 1, "times after the first")
     firsts = np.searchsorted(np.cumsum(rows), len(times) * np.arange(1, folds + 1) / (folds + 1)) + 1
     # Rows of one time stay together, so a busy time may take the share of several periods. Leave none empty.

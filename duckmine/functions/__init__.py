@@ -6,7 +6,8 @@ from duckmine.functions import trees
 from duckmine.functions import networks
 from duckmine.functions import using
 from duckmine.functions import evaluation
+from duckmine.functions import forecasting
 from duckmine.functions import help
 from duckmine.functions.declaration import DECLARED as FUNCTIONS
 
-__all__ = ["FUNCTIONS", "baskets", "evaluation", "help", "networks", "trees", "using"]
+__all__ = ["FUNCTIONS", "baskets", "evaluation", "forecasting", "help", "networks", "trees", "using"]

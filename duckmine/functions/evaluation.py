@@ -2,15 +2,16 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 from duckmine.database.sources import Column, Table
 from duckmine.errors import Error, remedy
 from duckmine.evaluation import queries
 from duckmine.evaluation.queries import CLASS_METRICS, ESTIMATE_METRICS
-from duckmine.functions.declaration import DECLARED, Binding, TableFunction
-from duckmine.functions.parameters import Choice, Kind, ListOf, Source, Struct, Text, Whole
-from duckmine.functions.training import HasSource, Supervised, TargetOptions, Trainer
+from duckmine.functions.declaration import Binding, TableFunction
+from duckmine.functions.parameters import Choice, Kind, ListOf, Number, Source, Struct, Text, Whole
+from duckmine.functions.training import HasSource, Supervised, TargetOptions, Trainer, supervised_methods
 from duckmine.functions.using import HasModel
 from duckmine.models.queries import TrainingPlan
 
@@ -81,7 +82,7 @@ class _Validating(TargetOptions, _Folds):
         self.trainer({})
 
     def trainer(self, point: dict[str, Any]) -> Trainer:
-        methods = {name: function for name, function in DECLARED.items() if issubclass(function, Supervised)}
+        methods = supervised_methods()
         if self.method.lower() not in methods:
             raise Error(f"method is {self.method!r}, which predicts no target; {remedy(self.method, methods)}")
         shared = {name: getattr(self, name) for name in Supervised.parameters}
@@ -122,7 +123,11 @@ class _HasGrid(_HasMethod):
 
 
 class Tune(_Validating, _HasGrid):
-    """The best model of a grid of settings by cross-validation, trained again on all the rows."""
+    """The best model of a grid of settings by cross-validation, trained again on all the rows.
+
+    With `split`, each setting is fitted on one part and compared on a second. The best is trained again on those two,
+    and its error is measured on a third, which played no part in the choice or in the model.
+    """
 
     function_name = "tune"
     returns = "the model, whose notes rank the settings"
@@ -133,6 +138,21 @@ class Tune(_Validating, _HasGrid):
     metric: Annotated[
         str | None, Choice("What to choose by: `roc_auc` or `rmse` by default.", *CLASS_METRICS, *ESTIMATE_METRICS)
     ] = None
+    split: Annotated[
+        Sequence[float] | None,
+        ListOf(
+            Number("In place of folds, the shares to fit, choose and report on: `[0.6, 0.2, 0.2]`.", 0, 1, above=True)
+        ),
+    ] = None
+
+    def check(self) -> None:
+        super().check()
+        if self.split is not None and (len(self.split) != 3 or abs(sum(self.split) - 1) > 0.011):
+            raise Error(
+                f"split is {self.split}, but it must be three shares that add up to 1, such as [0.6, 0.2, 0.2]."
+            )
+        if self.split and self.folds != Tune.folds:
+            raise Error(f"folds is {self.folds}, but split takes the place of folds; leave one of them out.")
 
     def query(self, binding: Binding) -> str:
         table = binding.tables["source"]
@@ -153,4 +173,6 @@ class Tune(_Validating, _HasGrid):
         metric = self.metric or ("roc_auc" if plan.task == "classification" else "rmse")
         if metric not in suitable:
             raise Error(f"metric is {metric!r}, but the task is {plan.task}; {remedy('', suitable)}")
-        return queries.tune(plan, table, binding.owner, roles, folds=self.folds, grid=points, metric=metric)
+        return queries.tune(
+            plan, table, binding.owner, roles, folds=self.folds, grid=points, metric=metric, split=self.split
+        )

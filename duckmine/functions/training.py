@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Annotated, Any
 
 from duckmine.database.sources import Column, Table
-from duckmine.functions.declaration import Binding, TableFunction
+from duckmine.functions.declaration import DECLARED, Binding, TableFunction
 from duckmine.functions.parameters import Choice, Kind, ListOf, Number, Source, Struct, Text, Whole
 from duckmine.models import queries
 from duckmine.models.queries import TrainingPlan
@@ -78,6 +78,10 @@ class Trainer(TableFunction):
 
 class Supervised(TargetOptions, HasTarget, Trainer):
     pass
+
+
+def supervised_methods() -> dict[str, type[Supervised]]:
+    return {name: function for name, function in DECLARED.items() if issubclass(function, Supervised)}
 
 
 class Unsupervised(InputOptions, HasSource, Trainer):

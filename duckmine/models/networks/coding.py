@@ -23,7 +23,7 @@ _SAMPLE_ROWS = 20_000
 
 
 def learn_coding(features: Sequence[Feature], matrix: Array, how: str, workers: Workers, notes: list[str]) -> "Coding":
-    unknown = np.isnan(matrix).any(axis=0)
+    unknown = np.asarray(np.isnan(matrix).any(axis=0))
 
     def learn(place: int) -> dict[str, Any]:
         feature, values = features[place], matrix[:, place]
@@ -71,7 +71,7 @@ class Coding:
         self.first_slots = self.numbers + starts(sizes)
         self.owners = np.concatenate([self._numeric, self._marked, self.categorical.repeat(sizes)])
         """The feature of each row of weights."""
-        self._lookup_starts = starts([1 + len(features[place].categories) for place in self.categorical])
+        self._lookup_starts = starts([1 + len(each.categories) for each in features if each.is_category])
         self._lookup = np.repeat(self.first_slots[:-1], np.diff(self._lookup_starts)).astype(np.int32)
         for place, begin, end in zip(self.categorical, self._lookup_starts, self._lookup_starts[1:], strict=False):
             kept = inputs[place]["kept"]
@@ -116,7 +116,7 @@ class Coding:
         ]
         numbers += [f"CASE WHEN {steps.inputs[place]} IS NULL THEN 1e0 ELSE 0e0 END" for place in self._marked]
         slots = []
-        for place, first in zip(self.categorical, self.first_slots, strict=False):
+        for place, first in zip(self.categorical.tolist(), self.first_slots, strict=False):
             kept = enumerate(self.inputs[place]["kept"], first + 1)
             branches = " ".join(f"WHEN {steps.among(place, [code])} THEN {slot}" for slot, code in kept)
             slots.append(f"CASE {branches} ELSE {first} END")

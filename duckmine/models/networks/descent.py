@@ -44,14 +44,14 @@ class Memory(NamedTuple):
     deltas: Array
     transposed: Array
     zeros: Array
-    ones: Array
+    one: Array
 
     @classmethod
     def of(cls, layout: Layout) -> "Memory":
         table = layout.table
         sizes = [layout.weight_count] * 5 + [layout.value_count] * 2
         sizes += [(table[:, UNITS] * table[:, STRIDE]).sum(), table[:, WIDTH].max()]
-        return cls._make([*(aligned_zeros(size, np.float32) for size in sizes), np.ones(CHUNK, np.float32)])
+        return cls._make([*(aligned_zeros(size, np.float32) for size in sizes), np.ones(1, np.float32)])
 
 
 class Rule(NamedTuple):
@@ -135,7 +135,7 @@ def _backward(table: Array, activation: int, slots: Array, rows: Array, memory: 
         deltas, inputs = memory.deltas[layer[OUTPUTS_AT] :], memory.values[layer[INPUTS_AT] :]
         gradients, biases = memory.gradients[layer[WEIGHTS_AT] :], memory.gradients[layer[BIASES_AT] :]
         multiply(gradients, gradients, inputs, deltas, layer[DEPTH], (width, 1, stride, count, width))
-        multiply(biases, biases, memory.ones, deltas, np.int64(1), (0, 0, 1, count, width))
+        multiply(biases, biases, memory.one, deltas, len(memory.one), (0, 0, 0, count, width))
         if number == 0:
             for place in range(count):
                 for column in range(slots.shape[1]):

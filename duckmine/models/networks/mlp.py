@@ -1,6 +1,7 @@
 """Training a multilayer perceptron: the defaults, the epochs, when to stop, and what to do if it diverges."""
 
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -223,7 +224,6 @@ def _errors_until_stalled(problem: _Problem, learners: list[_Learner], most: int
 
 def _settle_unseen(problem: _Problem, first_layer: Array) -> None:
     """Where training met no unknown category, its weights are still random. Make it the average category."""
-    bounds = problem.coding.first_slots
-    for begin, end in zip(bounds[:-1], bounds[1:], strict=True):
+    for begin, end in pairwise(problem.coding.first_slots):
         if problem.means[begin] == 0:
             first_layer[begin] = np.einsum("i,iu->u", problem.means[begin:end], first_layer[begin:end])

@@ -1,0 +1,1 @@
+"""Forecasting: series on a regular calendar, the methods that extend them, and backtests."""
