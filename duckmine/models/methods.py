@@ -8,6 +8,10 @@ _MODULES = {
     "forest": "duckmine.models.trees.forest",
     "boost": "duckmine.models.trees.boosting",
     "mlp": "duckmine.models.networks.mlp",
+    "kmeans": "duckmine.models.clusters.kmeans",
+    "hierarchical": "duckmine.models.clusters.hierarchy",
+    "som": "duckmine.models.clusters.kohonen",
+    "knn": "duckmine.models.neighbors.knn",
 }
 
 

@@ -3,13 +3,16 @@
 from typing import Any
 
 from duckmine.database import custody
-from duckmine.database.checks import checked
+from duckmine.database.checks import NOTED, checked, noting_type
 from duckmine.database.text import render, struct_fields
 from duckmine.database.udf import Batch, udf, whole
 from duckmine.errors import Error, listing
 
 # What a row function's macro calls its `model` argument.
 MODEL = 'query(__duckmine_scan("model", false))'
+
+# A field of a model's `inputs` that only carries the type of its ids.
+ID_TYPE = "__dm_id"
 
 _NEEDED_COLUMNS = ("inputs", "outputs", "labels", "format_version", "digest", "payload")
 
@@ -31,14 +34,17 @@ def check_model_and_row(model_type: str, row_type: str) -> None:
             f"row is of type {row_type}, but it must be a struct or a table's alias; "
             "if it is an alias that a column also has as its name, choose another."
         )
-    inputs = struct_fields(columns["inputs"])
+    inputs = [name for name in struct_fields(columns["inputs"]) if name != ID_TYPE]
     if not {name.lower() for name in inputs} & {name.lower() for name in struct_fields(row_type)}:
         raise Error(f"The rows have none of the model's columns, {listing(map(repr, inputs))}; add them.")
 
 
-def handle(model: str, owner: str, purpose: str, row_type: str = "NULL", label: str = "NULL") -> str:
-    """SQL that loads a model once a query, checks it for the function `purpose`, and gives its number."""
-    return render("model_handle", model=model, owner=owner, purpose=purpose, row_type=row_type, label=label)
+def handle(model: str, owner: str, purpose: str, row_type: str = "NULL", label: str = "NULL", before: str = "") -> str:
+    """SQL that loads a model once a query, checks it for the function `purpose`, and gives its number.
+
+    `before` is bound ahead of the model, whose own text may hold other calls.
+    """
+    return render("model_handle", model=before + model, owner=owner, purpose=purpose, row_type=row_type, label=label)
 
 
 def as_inputs(row: str, model: str) -> str:
@@ -48,7 +54,9 @@ def as_inputs(row: str, model: str) -> str:
 
 def call(purpose: str, owner: str, *arguments: str) -> str:
     """In a row function's macro: the call of its UDF on the model and the row."""
-    loaded = handle(MODEL, owner, purpose, 'typeof("row")')
+    loaded = noting_type(
+        '"row"', handle(MODEL, owner, purpose, "__dm_row_type.type", before=f"{NOTED} __dm_row_type(type), ")
+    )
     return f"""__duckmine_{purpose}({", ".join([loaded, as_inputs('"row"', MODEL), *arguments])})"""
 
 
@@ -63,6 +71,13 @@ def prediction(number: str, model: str) -> str:
         f"CASE WHEN len({labels}) > 0 THEN {labels}[CAST({number} AS BIGINT)] "
         f"ELSE cast_to_type({number}, {labels}[1]) END"
     )
+
+
+def as_neighbors(found: str) -> str:
+    """Ids and labels, which the UDF gives as text, in their own types. A list of structs has the fields of them all."""
+    key = f"[__dm_model.inputs, {{'{ID_TYPE}': NULL}}][2].{ID_TYPE}"
+    like = f"[{{'id': {key}, 'label': __dm_model.labels[1], 'distance': 0e0}}]"
+    return f"cast_to_type({found}, (SELECT {like} FROM {MODEL} __dm_model LIMIT 1))"
 
 
 # Not volatile: inside a lateral join, DuckDB would run a volatile subquery once for every outer row.
@@ -119,3 +134,18 @@ def reasons(handle: Batch, rows: Batch, n: Batch) -> Batch:
     from duckmine.models import explaining
 
     return explaining.reasons(model_of(handle), whole(rows), view(whole(n), "int32"))
+
+
+@udf("distance", "DOUBLE", arrow=True)
+def distance(handle: Batch, rows: Batch) -> Batch:
+    from duckmine.compute.arrays import to_doubles
+
+    model = model_of(handle)
+    matrix = model.encoder.encode(whole(rows))
+    return to_doubles(model.predictor.distances(matrix, model.predictor.choices(matrix, model.decide)))
+
+
+@udf("neighbors", "STRUCT(id VARCHAR, label VARCHAR, distance DOUBLE)[]", arrow=True)
+def neighbors(handle: Batch, rows: Batch) -> Batch:
+    model, rows = model_of(handle), whole(rows)
+    return model.predictor.neighbors(model.encoder.encode(rows), rows)
