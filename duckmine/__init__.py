@@ -7,6 +7,8 @@ from duckmine.functions import distances as _distances
 from duckmine.functions import evaluation as _evaluation
 from duckmine.functions import forecasting as _forecasting
 from duckmine.functions import networks as _networks
+from duckmine.functions import recommending as _recommending
+from duckmine.functions import sequences as _sequences
 from duckmine.functions import trees as _trees
 from duckmine.functions import using as _using
 from duckmine.functions.help import Help as _Help
@@ -17,7 +19,10 @@ cooccurrence = python_function(_baskets.Cooccurrence, as_relation)
 itemsets = python_function(_baskets.Itemsets, as_relation)
 rules = python_function(_baskets.Rules, as_relation)
 rules_sql = python_function(_baskets.RulesSql, as_value)
-recommend = python_function(_baskets.Recommend, as_value)
+sequence_rules = python_function(_sequences.SequenceRules, as_relation)
+recommender = python_function(_recommending.Recommender, as_relation)
+recommend = python_function(_recommending.Recommend, as_value)
+hit_rate = python_function(_recommending.HitRate, as_relation)
 
 tree = python_function(_trees.Tree, as_model)
 forest = python_function(_trees.Forest, as_model)
@@ -66,6 +71,7 @@ __all__ = [
     "forest",
     "help",
     "hierarchical",
+    "hit_rate",
     "importance",
     "itemsets",
     "kmeans",
@@ -77,10 +83,12 @@ __all__ = [
     "probability",
     "reasons",
     "recommend",
+    "recommender",
     "register",
     "rules",
     "rules_sql",
     "score",
+    "sequence_rules",
     "som",
     "to_sql",
     "tree",

@@ -12,7 +12,7 @@ from duckmine.compute.workers import Workers
 from duckmine.errors import Error
 from duckmine.evaluation import folds, metrics
 from duckmine.evaluation.judging import metric_columns
-from duckmine.models.fitted import Fitted
+from duckmine.models.fitted import Fitted, find_label, positive_place
 from duckmine.models.training import Examples, Train, fit, table_row
 
 _LOWER_IS_BETTER = ("log_loss", "rmse", "mae")
@@ -30,6 +30,7 @@ class CrossValidate(Train):
         self, examples: Examples, settings: list[dict[str, Any]], splits: list[tuple[Array, Array]], workers: Workers
     ) -> list[list[list[metrics.Metric]]]:
         """The metrics of each fold, for each setting of the options."""
+        positive = positive_place(examples.labels, np.bincount(examples.values)) if examples.labels else None
         outer, inner = (
             (workers, workers.alone()) if len(examples.cases) < _ROWS_FOR_TURNS else (workers.alone(), workers)
         )
@@ -37,6 +38,10 @@ class CrossValidate(Train):
         def trial(job: tuple[dict[str, Any], tuple[Any, Any]]) -> list[metrics.Metric]:
             options, (learned, tested) = job
             model = fit(self.options | {"options": options}, examples.subset(learned), inner, [])
+            if positive is not None:
+                # The same class in every fold, whichever is rarer there. One never seen has the place past the last.
+                place = find_label(model.schema, examples.labels[positive])
+                model.positive = len(model.schema.labels) if place is None else place
             return _measure(model, examples.subset(tested), inner)
 
         results = outer.map(trial, itertools.product(settings, splits), "cross-validating")

@@ -2,6 +2,8 @@
 
 # ruff: noqa: I001
 from duckmine.functions import baskets
+from duckmine.functions import sequences
+from duckmine.functions import recommending
 from duckmine.functions import trees
 from duckmine.functions import networks
 from duckmine.functions import using
@@ -10,4 +12,15 @@ from duckmine.functions import forecasting
 from duckmine.functions import help
 from duckmine.functions.declaration import DECLARED as FUNCTIONS
 
-__all__ = ["FUNCTIONS", "baskets", "evaluation", "forecasting", "help", "networks", "trees", "using"]
+__all__ = [
+    "FUNCTIONS",
+    "baskets",
+    "evaluation",
+    "forecasting",
+    "help",
+    "networks",
+    "recommending",
+    "sequences",
+    "trees",
+    "using",
+]
