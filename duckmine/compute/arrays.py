@@ -91,3 +91,9 @@ def starts(lengths: Sequence[int] | Array) -> Array:
     result = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=result[1:])
     return result
+
+
+def aligned_zeros(count: int, dtype: DTypeLike) -> Array:
+    """They start on a cache line: a vector load across two costs double."""
+    spare = np.zeros(count + 16, dtype)
+    return spare[-spare.ctypes.data % 64 // spare.itemsize :][:count]

@@ -12,12 +12,12 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from duckmine.compute.arrays import Array
+from duckmine.compute.arrays import Array, aligned_zeros
 
-_WIDE = bool(binding.get_host_cpu_features().get("avx512f"))
-LANES = 16 if _WIDE else 8
+WIDE = bool(binding.get_host_cpu_features().get("avx512f"))
+LANES = 16 if WIDE else 8
 # The TILE_ROWS x _VECTORS running sums take half of the vector registers.
-TILE_ROWS, _VECTORS = (8 if _WIDE else 4), 2
+TILE_ROWS, _VECTORS = (8 if WIDE else 4), 2
 PANEL = LANES * _VECTORS
 
 _I32, _I64, _FLOAT = ir.IntType(32), ir.IntType(64), ir.FloatType()
@@ -36,18 +36,17 @@ def panels(points: Array, sizes: Array, factor: float) -> Array:
     count, width = points.shape
     lines = np.zeros((-(-count // PANEL) * PANEL, width + 1), np.float32)
     lines[:count, 0], lines[count:, 0], lines[:count, 1:] = sizes, np.inf, points * factor
-    memory = np.empty(lines.size + 16, np.float32)
-    first = -memory.ctypes.data % 64 // 4  # A load across two cache lines costs double.
-    packed = memory[first : first + lines.size].reshape(-1, width + 1, PANEL)
+    packed = aligned_zeros(lines.size, np.float32).reshape(-1, width + 1, PANEL)
     packed[:] = lines.reshape(-1, PANEL, width + 1).transpose(0, 2, 1)
     return packed
 
 
-class _Code:
-    """Vector operations on the arguments of an intrinsic."""
+class VectorCode:
+    """Vector operations on the arguments of an intrinsic, on numbers of 32 or 64 `bits`."""
 
-    def __init__(self, context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        self.builder = builder
+    def __init__(self, context: Any, builder: Any, signature: Any, arguments: Any, bits: int = 32) -> None:
+        self.builder, self.bits, self.lanes = builder, bits, LANES * 32 // bits
+        self.vector = ir.VectorType(_FLOAT if bits == 32 else ir.DoubleType(), self.lanes)
         self.arguments = [
             context.make_array(kind)(context, builder, value) if isinstance(kind, types.Array) else value
             for kind, value in zip(signature.args, arguments, strict=True)
@@ -59,21 +58,21 @@ class _Code:
         return address
 
     def vector_at(self, address: Any, *offsets: Any) -> Any:
-        return self.builder.bitcast(self.at(address, *offsets), _VECTOR.as_pointer())
+        return self.builder.bitcast(self.at(address, *offsets), self.vector.as_pointer())
 
     def load(self, address: Any, *offsets: Any) -> Any:
         return self.builder.load(self.vector_at(address, *offsets), align=4)
 
     def splat(self, number: Any) -> Any:
-        one = self.builder.insert_element(ir.Constant(_VECTOR, ir.Undefined), number, _I32(0))
-        return self.shuffle(one, one, [0] * LANES)
+        one = self.builder.insert_element(ir.Constant(self.vector, ir.Undefined), number, _I32(0))
+        return self.shuffle(one, one, [0] * self.lanes)
 
     def shuffle(self, one: Any, other: Any, lanes: Sequence[int]) -> Any:
         return self.builder.shuffle_vector(one, other, ir.VectorType(_I32, len(lanes))(list(lanes)))
 
     def call(self, name: str, *vectors: Any) -> Any:
-        kind = ir.FunctionType(_VECTOR, [_VECTOR] * len(vectors))
-        function = cgutils.get_or_insert_function(self.builder.module, kind, f"llvm.{name}.v{LANES}f32")
+        kind = ir.FunctionType(self.vector, [self.vector] * len(vectors))
+        function = cgutils.get_or_insert_function(self.builder.module, kind, f"llvm.{name}.v{self.lanes}f{self.bits}")
         return self.builder.call(function, vectors)
 
     def pick(self, comparison: str, a: Any, b: Any) -> Any:
@@ -125,7 +124,7 @@ def _score_tile(_typing: Any, points: Any, rows: Any, first: Any, packed: Any, p
     """Writes each size plus dot product to `scores[row of the tile, point]`."""
 
     def generate(*call: Any) -> None:
-        code = _Code(*call)
+        code = VectorCode(*call)
         builder, (panel, scores) = code.builder, code.arguments[4:]
         stride, column = builder.extract_value(scores.shape, 1), builder.mul(panel, _I64(PANEL))
         for row, totals in enumerate(code.tile(panel, summed=False)):
@@ -141,7 +140,7 @@ def _screen(summed: bool) -> Any:
         """Whether any sum is within its row's limit. If so, `out` has for each row a bit for each such point."""
 
         def generate(*call: Any) -> Any:
-            code = _Code(*call)
+            code = VectorCode(*call)
             builder, first, (limits, out) = code.builder, code.arguments[2], code.arguments[5:]
             tile = code.tile(code.arguments[4], summed)
             bounds = [code.splat(builder.load(code.at(limits.data, first, row))) for row in range(TILE_ROWS)]
@@ -165,7 +164,7 @@ def _nearest_tile(
     """Over all the panels: writes at `first` each row's least score, its next one, and the place of the least."""
 
     def generate(*call: Any) -> None:
-        code = _Code(*call)
+        code = VectorCode(*call)
         builder, (first, packed, *results) = code.builder, code.arguments[2:]
 
         def rank(panel: Any) -> list[_Ranking]:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from duckmine.compute.arrays import Array
+from duckmine.compute.arrays import Array, aligned_zeros
 from duckmine.compute.intrinsics import prefetch
 from duckmine.compute.jit import lean_kernel, routine
 from duckmine.compute.maths import rough_exp
@@ -25,7 +25,7 @@ from duckmine.models.networks.layers import (
     add_to,
     forward,
 )
-from duckmine.models.networks.products import aligned_zeros, multiply
+from duckmine.models.networks.products import multiply
 
 _SECOND_MOMENT_MEMORY = 0.999
 # Numbers that shrink at every step are cut to zero here: arithmetic on subnormal ones is a hundred times slower.

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from duckmine.compute.arrays import Array
+from duckmine.compute.arrays import Array, aligned_zeros
 from duckmine.compute.jit import lean_kernel, routine
 from duckmine.compute.maths import rough_exp
-from duckmine.models.networks.products import aligned_zeros, multiply, padded
+from duckmine.models.networks.products import multiply, padded
 
 ACTIVATIONS = ("relu", "tanh", "sigmoid")
 RELU, TANH, SIGMOID = range(3)

@@ -4,14 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from duckmine.compute.arrays import Array
+from duckmine.compute.arrays import Array, aligned_zeros
 from duckmine.compute.jit import lean_kernel
 from duckmine.features.feature import plain
 from duckmine.features.sql_steps import SqlSteps
 from duckmine.models.contract import Decide, Part, Predictor, Schema
 from duckmine.models.networks.coding import Coding
 from duckmine.models.networks.layers import ACTIVATIONS, Coded, Layout, activate, fill_scores
-from duckmine.models.networks.products import aligned_zeros
 
 
 def output_units(classes: int) -> int:
