@@ -137,6 +137,13 @@ def test_step_gathers_events_into_weeks_that_start_on_monday(con):
     assert found.fetchall() == [(True, sum(minute * minute >= 3 * 7 * 1440 for minute in range(200)))]
 
 
+@pytest.mark.parametrize("days", [20, 76, 91])
+def test_an_unfinished_last_period_is_noted(con, days):
+    rows = f"SELECT DATE '2024-01-01' + range::INT AS t, 1 AS v FROM range({days})"
+    [(notes,)] = forecast(con, rows, 1, "auto", step="month")["notes"].fetchall()
+    assert ("unfinished" in notes) == (days == 76) and ("Too little history" in notes) == (days == 20)
+
+
 @pytest.mark.parametrize("method", ["auto", "tree"])
 def test_every_series_gets_its_rows_under_its_own_name(con, method):
     con.execute("""
@@ -149,6 +156,24 @@ def test_every_series_gets_its_rows_under_its_own_name(con, method):
     last = {row[0]: row[2:5] for row in found.filter("time = 79").fetchall()}
     assert last["O'Brien"][:2] == (0, 0) and last[None] == pytest.approx((7, 7, 7))
     assert last["new"] == (pytest.approx(3), None, None) and last["void"] == (None, None, None)
+
+
+def test_weekly_sales_from_raw_invoices_beat_the_last_week(con, data):
+    con.read_parquet(str(data / "baskets/online_retail.parquet")).to_view("invoices")
+    con.execute("""
+        CREATE TABLE sold AS SELECT StockCode AS s, InvoiceDate AS t, Quantity AS v FROM invoices
+        WHERE v > 0 AND t < '2011-09-05' QUALIFY count(*) FILTER (t < '2011-03-01') OVER (PARTITION BY s) > 120
+    """).fetchall()
+    actual = con.sql("SELECT s, date_trunc('week', t) AS time, sum(v) AS v FROM sold GROUP BY ALL").df()
+    ours, naive = (
+        forecast(con, "FROM sold WHERE t < '2011-08-08'", 4, method, series="s", step="week")
+        .df()
+        .merge(actual, "left")
+        .fillna(0)
+        for method in ("auto", "naive")
+    )
+    assert (ours.forecast - ours.v).abs().mean() < 0.95 * (naive.forecast - naive.v).abs().mean()
+    assert ours.v.between(ours.lower, ours.upper).mean() == pytest.approx(0.9, abs=0.05)
 
 
 def test_row_order_and_threads_change_nothing(con):

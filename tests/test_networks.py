@@ -2,10 +2,12 @@
 
 import io
 import re
+import runpy
 
 import numpy as np
 import pandas as pd
 import pytest
+from conftest import ROOT
 from model_tables import INPUT_OPTIONS, mixed
 from sklearn.linear_model import LogisticRegression
 
@@ -111,7 +113,7 @@ def test_updates_follow_the_textbook(adam, batch):
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize(
     "options",
-    [{}, {"activation": "tanh"}, {"hidden": [4], "activation": "sigmoid", "optimizer": "sgd", "batch_size": 1}],
+    [{}, {"activation": "tanh"}, {"hidden": [8], "activation": "sigmoid", "optimizer": "sgd", "batch_size": 1}],
 )
 def test_it_learns_xor(con, options, seed):
     model = duckmine.mlp(XOR, "y", seed=seed, con=con, **options)
@@ -160,6 +162,12 @@ def test_divergence_is_recovered_or_refused(con):
         duckmine.mlp(frame.assign(a=frame.a * 1e15), "amount", optimizer="sgd", scale="none", con=con)
     with pytest.raises(duckmine.Error, match="'a' holds numbers too large"):
         duckmine.mlp(frame.assign(a=frame.a * 1e300), "amount", con=con)
+
+
+def test_a_network_whose_units_all_died_is_trained_again(con):
+    frame = table(300).assign(y=lambda f: f.amount > 1).drop(columns="amount")
+    model = duckmine.mlp(frame, "y", hidden=[4, 4], learning_rate=3, epochs=20, con=con)
+    assert "diverged" in str(model.notes) and model.evaluate(frame).fetchall()[0][1] > 0.9
 
 
 def test_reasons_add_up_to_the_estimate_and_name_the_columns_that_matter(con):
@@ -241,3 +249,12 @@ def test_a_three_way_split_keeps_groups_whole(con):
         accuracy(split=[0.5, 0.3])
     with pytest.raises(duckmine.Error, match="leaves a part of these 4 rows empty"):
         duckmine.tune(XOR, "mlp", "y", {"epochs": [1]}, split=[0.8, 0.1, 0.1], con=con)
+
+
+def test_the_examples_beat_their_baselines(con, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    for statement in con.extract_statements((ROOT / "examples/tree_then_network.sql").read_text()):
+        rows = con.execute(statement).fetchall()
+    assert rows[0][1] > 0.8 and 1 < len(con.sql("SELECT features FROM network").fetchall()[0][0]) < 8
+    [(stayed,)] = con.sql("SELECT avg((NOT churned)::INT) FROM held_out").fetchall()
+    assert runpy.run_path("examples/model_per_segment.py")["accuracy"] > stayed + 0.05

@@ -39,6 +39,8 @@ class Forecast(Gathering):
         columns, methods = np.full((3, len(grid), horizon), np.nan), np.full(len(grid), None, object)
         columns[:, present], methods[present] = self._extend(history, workers)
         shape = f"Step {timeline}, {f'season {season}' if season > 1 else 'no season'}."
+        if timeline.ends_early(times[usable]):
+            shape += " The last period looks unfinished; if it is, filter it out."
         for number in np.flatnonzero(present & np.isnan(columns[1, :, 0])).tolist():
             notes[number].append("Too little history for an interval.")
         owner = np.arange(len(grid)).repeat(horizon)

@@ -53,6 +53,13 @@ class Timeline:
         units = self.first + places * self.stride
         return _month_starts(units) + self.offset if self.in_months else units
 
+    def ends_early(self, times: Array) -> bool:
+        """Whether the times stop much sooner in the last period than they usually do in the others."""
+        distinct = np.unique(times)
+        places = self.places(distinct)
+        reached = (distinct - self.times(places))[np.append(np.diff(places) > 0, True)]
+        return bool(reached[-1] < 0.8 * np.median(reached))
+
     def usual_seasons(self) -> list[int]:
         """The steps in an hour, a day, a week and a year, where those are few enough to learn."""
         cycles = [12] if self.in_months else [STEPS["hour"][1], _DAY, _WEEK, 365 * _DAY if self.stride == _DAY else 0]

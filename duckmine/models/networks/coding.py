@@ -24,6 +24,8 @@ _SAMPLE_ROWS = 20_000
 
 def learn_coding(features: Sequence[Feature], matrix: Array, how: str, workers: Workers, notes: list[str]) -> "Coding":
     unknown = np.asarray(np.isnan(matrix).any(axis=0))
+    with np.errstate(over="ignore"):
+        spans = np.fmax.reduce(matrix) - np.fmin.reduce(matrix)
 
     def learn(place: int) -> dict[str, Any]:
         feature, values = features[place], matrix[:, place]
@@ -32,9 +34,10 @@ def learn_coding(features: Sequence[Feature], matrix: Array, how: str, workers: 
             commonest = np.argsort(-counts, kind="stable")[: min(MOST_CATEGORIES, np.count_nonzero(counts))]
             return {"kept": np.sort(commonest).tolist()}
         sample = values[:_SAMPLE_ROWS].copy()
-        # A sample says too little of a column that is nearly always unknown or constant.
-        telling = np.count_nonzero(np.abs(np.diff(sample)) > 0) >= 1000
+        # A sample says too little of a column that is nearly always unknown or constant, or has a few wild values.
         with np.errstate(all="ignore"):
+            changes = np.abs(np.diff(sample))
+            telling = np.count_nonzero(changes > 0) >= 1000 and spans[place] < 10 * np.nanmax(changes)
             scale = Scale.learn(sample if telling else values, how)
         if not np.isfinite([scale.centre, scale.spread]).all():
             raise Error(f"{feature.column!r} holds numbers too large to scale; divide them, or ignore the column.")

@@ -24,12 +24,13 @@ _RATES = {"adam": 0.003, "sgd": 0.1}
 _HOLD_OUT_FROM, _FOLDS = 10_000, 5
 _FEWEST_ROWS_TO_STOP_EARLY = 50
 _PATIENCE_EPOCHS, _PATIENCE_STEPS = 8, 600
-_PENALTY, _LARGEST_PENALTY = 2.0, 0.01
+_PENALTY, _LARGEST_PENALTY = 1.5, 0.01
 _BATCHES = 16
 _RESTARTS = 4
+# Weights this large, or an error this many times the untrained network's, have diverged.
 _ABSURD = 1e4
 _PRODUCTS_BETWEEN_PAUSES = 1_000_000_000
-_IMPORTANCE_ROWS = 1000
+_IMPORTANCE_ROWS, _PROBED_ROWS = 1000, 256
 
 
 class _Diverged(Exception):
@@ -56,8 +57,8 @@ def learn(training: Training) -> Predictor:
         training.notes.append(f"Training diverged at learning_rate {plain(given)}; it used {plain(rate, 3)} instead.")
     network = Network(training.schema, state)
     outputs = network.outputs(sample)
-    if len(training.schema.labels) != 1 and (outputs == outputs[0]).all():
-        training.notes.append("The network gives every row one answer; lower learning_rate, or add hidden units.")
+    if np.ptp(training.target) and (outputs == outputs[0]).all():
+        training.notes.append("The network gives every row one answer; add hidden units, or try another seed.")
     importances = np.abs(network.contributions(sample, Decide()(outputs))).mean(axis=0)
     return Network(training.schema, state | {"importances": importances})
 
@@ -90,13 +91,17 @@ class _Problem:
         self.steps = -(-count // self.batch)
         self.l2 = options["l2"]
         if self.l2 is None:
-            self.l2 = min(_LARGEST_PENALTY, _PENALTY / count) * (1 if self.classes else 0.1) if self.adam else 0.0
+            self.l2 = min(_LARGEST_PENALTY, _PENALTY / count) if self.adam else 0.0
 
-    def error(self, weights: Array, rows: Array) -> float:
-        """The mean squared error of the probabilities, or of the estimates in the target's units."""
+    def scores(self, weights: Array, rows: Array) -> Array:
         scores = scores_of(self.layout, self.activation, weights, self.coded, rows, self.units)
         if not np.isfinite(scores).all():
             raise _Diverged
+        return scores
+
+    def error(self, weights: Array, rows: Array) -> float:
+        """The mean squared error of the probabilities, or of the estimates in the target's units."""
+        scores = self.scores(weights, rows)
         outputs = probabilities(scores, self.classes) if self.classes else scores * self.spread + self.centre
         return squared_error(outputs, self.training.target[rows])
 
@@ -117,6 +122,14 @@ class _Learner:
         for matrix in problem.layout.matrices(self._memory.weights):
             limit = np.sqrt(6 * gain / sum(matrix.shape))
             matrix[:] = self._chance.uniform(-limit, limit, matrix.shape)
+        self._untrained = problem.scores(self._memory.weights, self._rows[:_PROBED_ROWS])
+        self._absurd_error = _ABSURD * (1 + np.square(self._untrained).mean())
+
+    def check_alive(self, weights: Array) -> None:
+        """Steps that are too long can also push every unit to where it no longer responds to any row."""
+        scores, before = self._problem.scores(weights, self._rows[:_PROBED_ROWS]), self._untrained
+        if (scores == scores[0]).all() and (before != before[0]).any() and np.ptp(self._problem.target):
+            raise _Diverged
 
     def advance_to(self, epochs: int) -> None:
         problem, tolerance = self._problem, self._problem.options["tolerance"]
@@ -157,7 +170,7 @@ class _Learner:
                 rule,
             )
         problem.training.workers.activity = f"training a network, epoch {done + 1}"
-        if not (total / len(order) < _ABSURD and np.abs(self._memory.weights).max() < _ABSURD):
+        if not (total / len(order) < self._absurd_error and np.abs(self._memory.weights).max() < _ABSURD):
             raise _Diverged
         # The one unit of two classes makes the same error on each.
         return total / len(order) * (2 if problem.classes == 2 else problem.spread**2)
@@ -187,6 +200,7 @@ def _train(problem: _Problem, rate: float) -> dict[str, Any]:
         learner = _Learner(problem, rate, dealt[:0], 0)
         learner.advance_to(epoch)
         weights, epoch = learner.weights, len(learner.training_errors)
+    learner.check_alive(weights)
     if options["tolerance"] is not None and not learner.reached_tolerance:
         training.notes.append(
             f"The training error, {plain(learner.training_errors[epoch - 1], 3)}, did not reach tolerance; "
