@@ -5,6 +5,8 @@ from duckmine.errors import Error
 from duckmine.functions import baskets as _baskets
 from duckmine.functions import distances as _distances
 from duckmine.functions import evaluation as _evaluation
+from duckmine.functions import forecasting as _forecasting
+from duckmine.functions import networks as _networks
 from duckmine.functions import recommending as _recommending
 from duckmine.functions import sequences as _sequences
 from duckmine.functions import trees as _trees
@@ -25,6 +27,7 @@ hit_rate = python_function(_recommending.HitRate, as_relation)
 tree = python_function(_trees.Tree, as_model)
 forest = python_function(_trees.Forest, as_model)
 boost = python_function(_trees.Boost, as_model)
+mlp = python_function(_networks.Mlp, as_model)
 
 knn = python_function(_distances.Knn, as_model)
 kmeans = python_function(_distances.Kmeans, as_model)
@@ -47,6 +50,7 @@ evaluate = python_function(_evaluation.Evaluate, as_relation)
 confusion = python_function(_evaluation.Confusion, as_relation)
 cross_validate = python_function(_evaluation.CrossValidate, as_relation)
 tune = python_function(_evaluation.Tune, as_model)
+forecast = python_function(_forecasting.Forecast, as_relation)
 
 help = python_function(_Help, as_relation)
 
@@ -63,6 +67,7 @@ __all__ = [
     "distance",
     "evaluate",
     "explain",
+    "forecast",
     "forest",
     "help",
     "hierarchical",
@@ -72,6 +77,7 @@ __all__ = [
     "kmeans",
     "knn",
     "load",
+    "mlp",
     "neighbors",
     "predict",
     "probability",

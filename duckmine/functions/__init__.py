@@ -5,9 +5,22 @@ from duckmine.functions import baskets
 from duckmine.functions import sequences
 from duckmine.functions import recommending
 from duckmine.functions import trees
+from duckmine.functions import networks
 from duckmine.functions import using
 from duckmine.functions import evaluation
+from duckmine.functions import forecasting
 from duckmine.functions import help
 from duckmine.functions.declaration import DECLARED as FUNCTIONS
 
-__all__ = ["FUNCTIONS", "baskets", "evaluation", "help", "recommending", "sequences", "trees", "using"]
+__all__ = [
+    "FUNCTIONS",
+    "baskets",
+    "evaluation",
+    "forecasting",
+    "help",
+    "networks",
+    "recommending",
+    "sequences",
+    "trees",
+    "using",
+]

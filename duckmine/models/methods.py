@@ -7,6 +7,7 @@ _MODULES = {
     "tree": "duckmine.models.trees.single",
     "forest": "duckmine.models.trees.forest",
     "boost": "duckmine.models.trees.boosting",
+    "mlp": "duckmine.models.networks.mlp",
     "kmeans": "duckmine.models.clusters.kmeans",
     "hierarchical": "duckmine.models.clusters.hierarchy",
     "som": "duckmine.models.clusters.kohonen",
