@@ -122,7 +122,7 @@ def refusals() -> Iterator[None]:
         raise Error(sentence(error)) from error
 
 
-def sentence(error: duckdb.Error) -> str:
+def sentence(error: Exception) -> str:
     preamble = r"\A[\w ]+ Error: (Python exception occurred while executing the UDF: Error: )?"
     return re.sub(preamble + r"|\s*\nLINE \d+:.*", "", str(error), flags=re.S)
 

@@ -4,7 +4,7 @@ DuckDB does not tell a UDF that its query has ended, failed or been interrupted.
 a connection and a query, and is let go when that connection moves on to another query or stays silent.
 """
 
-import itertools
+import secrets
 import threading
 import time
 from collections.abc import Callable
@@ -28,7 +28,6 @@ class _Entry:
 
 
 _entries: dict[int, _Entry] = {}
-_handles = itertools.count(1)
 _lock = threading.Lock()
 
 
@@ -45,7 +44,7 @@ def hold(owner: dict[str, Any], value: Any, on_release: Callable[[], None] | Non
             superseded = entry.connection == owner["connection"] and entry.query != owner["query"]
             if superseded or now - entry.used > patience:
                 release(handle)
-        handle = next(_handles)
+        handle = secrets.randbits(62) + 1  # No client of the server can guess another's.
         _entries[handle] = _Entry(value, owner["connection"], owner["query"], on_release, now)
     return handle
 

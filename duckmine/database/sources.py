@@ -2,13 +2,15 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from duckmine.database.text import identifier, literal, qualified
 from duckmine.errors import Error, remedy
 
 FRAME_PREFIX = "__dm_frame_"
+# Each may refuse a source that is a query. The server adds one, since such text can be put together inside SQL.
+QUERY_SCREENS: list[Callable[[str], None]] = []
 
 _QUERY = re.compile(
     r"""\s*( \( | -- | /\* | (select|from|with|values|table|pivot|unpivot|describe|summarize)[\s("'*] )""",
@@ -40,7 +42,11 @@ def scan(source: str, *, as_written: bool = False, **csv_options: object) -> str
         return f"read_csv({literal(source)}, {', '.join(f'{k} = {literal(v)}' for k, v in options.items())})"
     if is_file(source):
         return f"read_parquet({literal(source)})"
-    return f"{'query' if _QUERY.match(source) else 'query_table'}({literal(source)})"
+    if not _QUERY.match(source):
+        return f"query_table({literal(source)})"
+    for screen in QUERY_SCREENS:
+        screen(source)
+    return f"query({literal(source)})"
 
 
 def exported_scan(source: str, dialect: str = "duckdb") -> str:

@@ -19,7 +19,11 @@ def identifier(name: str) -> str:
 
 def qualified(name: str) -> str:
     """A dotted name, each part of which may be in double quotes, with every part quoted."""
-    return ".".join(identifier(_unquoted(part)) for part in re.findall(r'(?:"[^"]*")+|[^.]+', name))
+    return ".".join(map(identifier, name_parts(name)))
+
+
+def name_parts(name: str) -> list[str]:
+    return [_unquoted(part) for part in re.findall(r'(?:"[^"]*")+|[^.]+', name)]
 
 
 def literal(value: object) -> str:

@@ -1,0 +1,70 @@
+"""Storing a model as plain SQL in its database, so that any DuckDB client scores without Python."""
+
+from duckdb import DuckDBPyConnection
+
+from duckmine.database import calls
+from duckmine.database.sources import exported_scan
+from duckmine.database.text import identifier, literal, name_parts, qualified
+from duckmine.errors import Error
+from duckmine.functions.using import ToSql
+
+_MARK = "Published by duckmine from the model "
+_ROWS = "__dm_published_rows"
+
+
+def publish(
+    con: DuckDBPyConnection, model: str, source: str, name: str | None, label: str | None, replace: bool
+) -> str:
+    """Make a table macro that scores any table, and a view of it over `source`. Returns the name of both."""
+    if exported_scan(source) != qualified(source):
+        raise Error(f"--source is {source!r}, but a published view needs a table or a view; create one from it.")
+    parts = name_parts(name if name is not None else model)
+    if not parts:
+        raise Error("The name to publish under is empty; pass one with --name.")
+    if name is None:
+        parts[-1] += "_scores"
+    target = ".".join(map(identifier, parts))
+    if not replace:
+        _check_is_ours(con, parts)
+    if qualified(source).lower() == target.lower():
+        raise Error(f"--source is {source!r}, which is the view to be published; name the table that it scores.")
+
+    # The exported query lists its source's columns. Here they are one struct, so any table with the inputs will do.
+    calls.run(ToSql, {"model": model, "source": source, "label": label}, con)  # Refuses what does not suit the model.
+    inputs = con.sql(f"SELECT inputs.* FROM {qualified(model)}").columns
+    rows = f"SELECT {', '.join(f'__dm_row.{identifier(each)}' for each in inputs)}, __dm_row AS __dm_whole FROM"
+    con.execute(f"CREATE OR REPLACE TEMP VIEW {_ROWS} AS {rows} {qualified(source)} __dm_row").complete()
+    [(query,)] = calls.run(ToSql, {"model": model, "source": _ROWS, "label": label}, con).fetchall()
+    comment = literal(_MARK + model)
+    con.execute(f"""
+        DROP VIEW {_ROWS};
+        BEGIN;
+        CREATE OR REPLACE MACRO {target}(__dm_source) AS TABLE
+            WITH {_ROWS} AS ({rows} query_table(__dm_source) __dm_row)
+            SELECT unnest(s.__dm_whole), s.prediction, s.confidence, s.probability FROM ({query}) s;
+        CREATE OR REPLACE VIEW {target} AS FROM {target}({literal(source)});
+        COMMENT ON MACRO TABLE {target} IS {comment};
+        COMMENT ON VIEW {target} IS {comment};
+        COMMIT
+    """).complete()
+    return ".".join(parts)
+
+
+def _check_is_ours(con: DuckDBPyConnection, parts: list[str]) -> None:
+    """Only what an earlier publishing made is replaced unasked."""
+    others = con.execute(
+        """
+        FROM (
+            SELECT 'view' AS kind, database_name, schema_name, view_name AS name, comment, sql FROM duckdb_views()
+            UNION ALL
+            SELECT 'macro', database_name, schema_name, function_name, comment, macro_definition FROM duckdb_functions()
+        )
+        SELECT kind
+        WHERE database_name = current_database() AND lower(name) = lower($1)
+            AND lower(schema_name) IN (lower($2), CASE WHEN lower($2) = lower(database_name) THEN 'main' END)
+            AND NOT (coalesce(comment, '') ^@ $3 OR contains(sql, '__dm_whole'))
+        """,
+        [parts[-1], parts[-2] if len(parts) > 1 else "main", _MARK],
+    ).fetchall()
+    if others:
+        raise Error(f"The {others[0][0]} {'.'.join(parts)!r} exists; choose another --name, or add --replace.")

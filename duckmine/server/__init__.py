@@ -1,0 +1,1 @@
+"""`duckmine serve`: a database and duckmine's functions behind the PostgreSQL protocol."""

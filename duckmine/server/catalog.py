@@ -1,0 +1,155 @@
+"""Queries on PostgreSQL's catalog, translated into queries on the macros of sql/pg_catalog.sql."""
+
+import logging
+import re
+from contextlib import suppress
+from functools import cache, lru_cache
+from typing import Any
+
+import sqlglot
+from duckdb import DuckDBPyConnection
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
+from duckmine.database.text import literal, render
+from duckmine.server.parameters import array_elements
+from duckmine.server.pg_types import FOR_DUCKDB, TYPES
+from duckmine.server.settings import VERSION
+from duckmine.server.statements import Statement
+
+_SCHEMA = "duckmine.pg"
+_TELLTALES = {"pg_catalog", "information_schema", "regclass", "regtype", "current_user", "session_user"}
+_TEXT_TYPES = {"name", "char", "regproc", "regprocedure", "regnamespace", "pg_node_tree"}
+_COUNTED_FROM_ZERO = {"indkey", "indoption", "indclass"}
+
+logging.getLogger("sqlglot").setLevel(logging.ERROR)
+
+
+@cache
+def _definitions() -> str:
+    return render(
+        "pg_catalog",
+        pg=_SCHEMA,
+        version=VERSION,
+        types=", ".join(f"({', '.join(map(literal, each[:6]))})" for each in TYPES),
+        for_duckdb=", ".join(f"({literal(name)}, {each.oid}, {each.array_oid})" for name, each in FOR_DUCKDB.items()),
+    )
+
+
+@cache
+def _names() -> frozenset[str]:
+    return frozenset(re.findall(rf"CREATE MACRO {_SCHEMA}\.(\w+)", _definitions()))
+
+
+def install(con: DuckDBPyConnection) -> None:
+    con.execute(_definitions()).complete()
+
+
+def is_asked_about(statement: Statement) -> bool:
+    words = set(statement.words)
+    functions = statement.calls & {"current_setting", *_names()}
+    return bool(words & _TELLTALES or functions or any(word.startswith("pg_") for word in words & _names()))
+
+
+@lru_cache(maxsize=256)
+def translated(text: str, settings: tuple[tuple[str, str], ...]) -> str:
+    """The text itself if it is not PostgreSQL's SQL, since it may be DuckDB's."""
+    with suppress(SqlglotError, RecursionError):
+        tree: Any = sqlglot.parse_one(text, read="postgres")
+        if not isinstance(tree, exp.Command):
+            for select in tree.find_all(exp.Select):
+                select.set("expressions", list(map(_named, select.expressions)))
+            values = dict(settings)
+            for node in reversed(list(tree.walk(bfs=False))):  # Children come before their parents.
+                if (new := _rewritten(node, values)) is not node:
+                    node.replace(new)
+            return tree.sql("duckdb", comments=False)
+    return text
+
+
+def _named(column: Any) -> Any:
+    """PostgreSQL names a column for the function or the column in it, and DuckDB for its whole text."""
+    inner = column
+    while isinstance(inner, exp.Cast | exp.Dot):
+        inner = inner.expression if isinstance(inner, exp.Dot) else inner.this
+    if isinstance(inner, exp.Column) and inner is not column:
+        return exp.alias_(column, inner.name, quoted=True, copy=False)
+    if isinstance(inner, exp.Func) and (name := re.match(r"\w+", inner.sql("postgres"))):
+        return exp.alias_(column, name[0].lower(), quoted=True, copy=False)
+    return column
+
+
+def _rewritten(node: Any, settings: dict[str, str]) -> Any:
+    match node:
+        case exp.Table():
+            return _table(node)
+        case exp.Dot() if node.this.name.lower() in ("pg_catalog", "information_schema"):
+            return node.expression
+        case exp.Column() if node.table.lower() == "pg_catalog":
+            return exp.column(node.name)
+        case exp.Anonymous() if node.name.lower() == "current_setting" and node.expressions:
+            value = settings.get(node.expressions[0].name.lower())
+            return node if value is None else exp.Literal.string(value)
+        case exp.Anonymous() if node.name.lower() in _names():
+            return _call(node.name.lower(), *node.expressions)
+        case exp.Anonymous() if node.name.lower() == "json_build_object":
+            return exp.Anonymous(this="json_object", expressions=node.expressions)
+        case exp.CurrentVersion():
+            return _call("version")
+        case exp.CurrentUser() | exp.SessionUser():
+            return exp.Literal.string(settings["session_authorization"])
+        case exp.Cast():
+            return _cast(node)
+        case exp.Collate():
+            return node.this
+        case exp.Operator():
+            symbol = node.args["operator"].removeprefix("pg_catalog.")
+            template: Any = sqlglot.parse_one(f":left {symbol} :right", read="postgres")
+            return exp.replace_placeholders(template, left=node.this, right=node.expression)
+        case exp.Any() if node.this.unnest().is_string:
+            return exp.Any(this=exp.paren(_array(node.this.unnest())))
+        case exp.Bracket() if node.this.name in _COUNTED_FROM_ZERO:
+            return _call("from_zero", node.this, exp.paren(node.expressions[0]) + 1)
+    return node
+
+
+def _table(table: exp.Table) -> exp.Table:
+    schema, name = table.db.lower(), table.name.lower()
+    if isinstance(table.this, exp.Func):
+        if schema == "pg_catalog":
+            table.set("db", None)
+        return table
+    macro = f"information_schema_{name}" if schema == "information_schema" else name
+    if macro in _names() and (schema == "information_schema" or (schema in ("", "pg_catalog") and name[:3] == "pg_")):
+        table.set("alias", table.args.get("alias") or exp.TableAlias(this=exp.to_identifier(name)))
+        table.set("this", _call(macro))
+        table.set("db", None)
+        table.set("catalog", None)
+    return table
+
+
+def _cast(cast: exp.Cast) -> Any:
+    written = cast.to.sql("postgres").lower().replace("pg_catalog.", "").replace('"', "")
+    name, value = written.removesuffix("[]"), cast.this
+    if name != written and value.is_string:
+        value = _array(value)
+    if name in ("regclass", "regtype") and name == written:
+        # PostgreSQL's value is a number that shows as a name. Text is cast for the number, a column for the name.
+        is_text = value.is_string or isinstance(value, exp.Parameter | exp.Placeholder | exp.Cast | exp.DPipe)
+        return _call(f"to_{name}" if is_text else f"{name}_name", value)
+    if name in _TEXT_TYPES or name in ("oid", "regclass", "regtype"):
+        written = written.replace(name, "text" if name in _TEXT_TYPES else "bigint")
+    elif "pg_catalog" not in cast.to.sql("postgres").lower():
+        return exp.Cast(this=value, to=cast.to)
+    return exp.Cast(this=value, to=exp.DataType.build(written, dialect="postgres", udt=True))
+
+
+def _array(text: Any) -> Any:
+    try:
+        return exp.Array(expressions=list(map(exp.convert, array_elements(text.name))))
+    except ValueError:
+        return text
+
+
+def _call(macro: str, *arguments: Any) -> exp.Anonymous:
+    return exp.Anonymous(this=f"{_SCHEMA}.{macro}", expressions=list(arguments))

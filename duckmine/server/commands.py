@@ -1,0 +1,161 @@
+"""The statements that the server answers itself, because DuckDB lacks them or means something else by them."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from duckmine.server.failures import Failure
+from duckmine.server.portal import Portal
+from duckmine.server.session import Session
+from duckmine.server.settings import ISOLATIONS
+from duckmine.server.statements import Statement
+
+ENDS_TRANSACTION = ("commit", "end", "rollback", "abort")
+
+
+def _begin(session: Session, statement: Statement) -> str:
+    session.transaction.explicit = True
+    _set_modes(session, statement)
+    return "BEGIN"
+
+
+def _modes(statement: Statement) -> tuple[str | None, bool | None]:
+    phrase = " ".join(statement.words)
+    isolation = next((level for level in ISOLATIONS if level in phrase), None)
+    return isolation, True if "read only" in phrase else False if "read write" in phrase else None
+
+
+def _set_modes(session: Session, statement: Statement) -> None:
+    isolation, read_only = _modes(statement)
+    session.transaction.isolation = isolation or session.transaction.isolation
+    if read_only is not None:
+        session.transaction.read_only = read_only
+
+
+def _end(session: Session, statement: Statement) -> str:
+    rest = [word for word in statement.words[1:] if word not in ("work", "transaction")]
+    if statement.verb == "rollback" and rest[:1] == ["to"]:
+        session.free_cursor()
+        session.transaction.roll_back_to(statement.words[-1])
+        return "ROLLBACK"
+    if rest:
+        raise Failure("0A000", f"{statement.text} is not supported; send COMMIT or ROLLBACK alone.")
+    commit = statement.verb in ("commit", "end") and not session.transaction.failed
+    session.end_transaction(commit)
+    return "COMMIT" if commit else "ROLLBACK"
+
+
+def _savepoint(session: Session, statement: Statement) -> str:
+    session.transaction.save(statement.after(1).verb)
+    return "SAVEPOINT"
+
+
+def _release(session: Session, statement: Statement) -> str:
+    session.transaction.release(statement.words[-1])
+    return "RELEASE"
+
+
+def _set(session: Session, statement: Statement) -> str:
+    local = statement.words[1:2] == ["local"]
+    rest = statement.after(2 if local or statement.words[1:2] == ["session"] else 1)
+    if rest.verb == "transaction":
+        _set_modes(session, rest)
+    elif rest.verb == "characteristics":
+        isolation, read_only = _modes(rest)
+        if isolation:
+            _change(session, "default_transaction_isolation", isolation)
+        if read_only is not None:
+            _change(session, "default_transaction_read_only", str(read_only))
+    else:
+        name = {"time": "timezone", "names": "client_encoding", "schema": "search_path"}.get(rest.verb, rest.verb)
+        given = rest.after(2 if rest.words[1:2] in (["to"], ["="], ["zone"]) else 1)
+        value = "".join(token.value + " " * (token.text == ",") for token in given.tokens)
+        _change(session, name, None if given.words in (["default"], ["local"]) else value, local)
+    return "SET"
+
+
+def _change(session: Session, name: str, value: str | None, local: bool = False) -> None:
+    before = session.settings.values.get(name, "")
+    session.settings.set(name, value)
+    session.settings_before.setdefault(name, before)
+    if local:
+        session.settings_after.setdefault(name, before)
+    else:
+        session.settings_after.pop(name, None)
+
+
+def _reset(session: Session, statement: Statement) -> str:
+    name = "".join(statement.after(1).words)
+    for each in session.settings.values if name == "all" else [name]:
+        _change(session, each, None)
+    return "RESET"
+
+
+def _deallocate(session: Session, statement: Statement) -> str:
+    if statement.words[-1] == "all":
+        session.prepared.clear()
+        return "DEALLOCATE ALL"
+    if session.prepared.pop(statement.tokens[-1].value, None) is None:
+        raise Failure("26000", f"There is no prepared statement {statement.tokens[-1].value!r}.")
+    return "DEALLOCATE"
+
+
+def _discard(session: Session, statement: Statement) -> str:
+    what = statement.after(1).verb
+    if session.transaction.explicit:
+        raise Failure("25001", "DISCARD cannot run in a transaction; end it first.")
+    if what in ("all", "temp", "temporary"):
+        session.renew_cursor()
+    if what == "all":
+        session.prepared.clear()
+        session.settings.restore(session.settings.defaults)
+    return f"DISCARD {what.upper()}"
+
+
+def declare(session: Session, statement: Statement, values: Sequence[Any]) -> str:
+    words = statement.words
+    query = statement.after(words.index("for") + 1 if "for" in words else len(words))
+    options = " ".join(words[2 : words.index("for")])
+    if query.writes or "binary" in options:
+        raise Failure("0A000", "A cursor is for a query that only reads, and is not BINARY.")
+    portal = Portal(query, values, held="with hold" in options, started=True)
+    session.add_portal(statement.tokens[1].value, portal)
+    session.start(portal, query)
+    return "DECLARE CURSOR"
+
+
+def fetched(session: Session, statement: Statement) -> tuple[Portal, int]:
+    """The cursor that a FETCH reads, and how many rows: 0 for all."""
+    match [word for word in statement.words[1:-1] if word not in ("forward", "next", "from", "in")]:
+        case []:
+            count = 1
+        case ["all"]:
+            count = 0
+        case [number] if number.isascii() and number.isdigit() and len(number) < 19 and int(number):
+            count = int(number)
+        case _:
+            raise Failure("0A000", "A cursor moves only forward; FETCH a number of rows, or ALL.")
+    return session.portal(statement.tokens[-1].value), count
+
+
+def _close(session: Session, statement: Statement) -> str:
+    name = statement.tokens[-1].value
+    if statement.words[-1] != "all":
+        session.portal(name)
+    for each in list(session.portals) if statement.words[-1] == "all" else [name]:
+        session.close_portal(each)
+    return "CLOSE CURSOR"
+
+
+COMMANDS: dict[str, Callable[[Session, Statement], str]] = {
+    "begin": _begin,
+    "start": _begin,
+    **dict.fromkeys(ENDS_TRANSACTION, _end),
+    "savepoint": _savepoint,
+    "release": _release,
+    "set": _set,
+    "reset": _reset,
+    "deallocate": _deallocate,
+    "discard": _discard,
+    "close": _close,
+    "unlisten": lambda session, statement: "UNLISTEN",  # Pools send it, and nobody can be listening.
+}
