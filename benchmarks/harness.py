@@ -40,12 +40,12 @@ def in_new_process(*arguments: str) -> str:
     return subprocess.run([sys.executable, *arguments], check=True, capture_output=True, text=True).stdout
 
 
-def extra_peak_megabytes(job: Callable[[], object]) -> float:
+def extra_peak_megabytes(job: Callable[[], object], process: int | str = "self") -> float:
     """How far the job raises the process's memory above what it holds now. Linux only."""
-    Path("/proc/self/clear_refs").write_text("5")
-    before = int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
+    Path(f"/proc/{process}/clear_refs").write_text("5")
+    before = int(Path(f"/proc/{process}/statm").read_text().split()[1]) * resource.getpagesize()
     job()
-    status = dict(line.split(":") for line in Path("/proc/self/status").read_text().splitlines())
+    status = dict(line.split(":") for line in Path(f"/proc/{process}/status").read_text().splitlines())
     return (int(status["VmHWM"].split()[0]) * 1024 - before) / 1e6
 
 

@@ -8,7 +8,8 @@ from duckmine.database.text import identifier, literal, name_parts, qualified
 from duckmine.errors import Error
 from duckmine.functions.using import ToSql
 
-_MARK = "Published by duckmine from the model "
+# The macro's parameter also marks it and its view as ours. A comment would be lost in EXPORT DATABASE.
+_SOURCE = "__dm_source"
 _ROWS = "__dm_published_rows"
 
 
@@ -35,16 +36,13 @@ def publish(
     rows = f"SELECT {', '.join(f'__dm_row.{identifier(each)}' for each in inputs)}, __dm_row AS __dm_whole FROM"
     con.execute(f"CREATE OR REPLACE TEMP VIEW {_ROWS} AS {rows} {qualified(source)} __dm_row").complete()
     [(query,)] = calls.run(ToSql, {"model": model, "source": _ROWS, "label": label}, con).fetchall()
-    comment = literal(_MARK + model)
     con.execute(f"""
         DROP VIEW {_ROWS};
         BEGIN;
-        CREATE OR REPLACE MACRO {target}(__dm_source) AS TABLE
-            WITH {_ROWS} AS ({rows} query_table(__dm_source) __dm_row)
+        CREATE OR REPLACE MACRO {target}({_SOURCE}) AS TABLE
+            WITH {_ROWS} AS ({rows} query_table({_SOURCE}) __dm_row)
             SELECT unnest(s.__dm_whole), s.prediction, s.confidence, s.probability FROM ({query}) s;
-        CREATE OR REPLACE VIEW {target} AS FROM {target}({literal(source)});
-        COMMENT ON MACRO TABLE {target} IS {comment};
-        COMMENT ON VIEW {target} IS {comment};
+        CREATE OR REPLACE VIEW {target} AS FROM {target}({_SOURCE} := {literal(source)});
         COMMIT
     """).complete()
     return ".".join(parts)
@@ -55,16 +53,16 @@ def _check_is_ours(con: DuckDBPyConnection, parts: list[str]) -> None:
     others = con.execute(
         """
         FROM (
-            SELECT 'view' AS kind, database_name, schema_name, view_name AS name, comment, sql FROM duckdb_views()
+            SELECT 'view' AS kind, database_name, schema_name, view_name AS name, sql FROM duckdb_views()
             UNION ALL
-            SELECT 'macro', database_name, schema_name, function_name, comment, macro_definition FROM duckdb_functions()
+            SELECT 'macro', database_name, schema_name, function_name, macro_definition FROM duckdb_functions()
         )
         SELECT kind
         WHERE database_name = current_database() AND lower(name) = lower($1)
             AND lower(schema_name) IN (lower($2), CASE WHEN lower($2) = lower(database_name) THEN 'main' END)
-            AND NOT (coalesce(comment, '') ^@ $3 OR contains(sql, '__dm_whole'))
+            AND NOT contains(sql, $3)
         """,
-        [parts[-1], parts[-2] if len(parts) > 1 else "main", _MARK],
+        [parts[-1], parts[-2] if len(parts) > 1 else "main", _SOURCE],
     ).fetchall()
     if others:
         raise Error(f"The {others[0][0]} {'.'.join(parts)!r} exists; choose another --name, or add --replace.")

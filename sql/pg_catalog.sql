@@ -5,6 +5,7 @@ CREATE SCHEMA $pg;
 
 CREATE MACRO $pg.version() AS 'PostgreSQL $version (duckmine on DuckDB ' || system.main.version() || ')';
 CREATE MACRO $pg.from_zero(vector, place) AS vector[place];
+CREATE MACRO $pg.vector_text(vector) AS array_to_string(vector, ' ');
 CREATE MACRO $pg._pg_expandarray(vector) AS unnest(list_transform(vector, lambda e, i: {'x': e, 'n': i}));
 CREATE MACRO $pg.array_upper(vector, dimension) AS nullif(len(vector), 0);
 CREATE MACRO $pg.quote_ident(word) AS
@@ -149,6 +150,8 @@ CREATE MACRO $pg.pg_views() AS TABLE
     SELECT view_oid AS oid, schema_name AS schemaname, view_name AS viewname, 'duckmine' AS viewowner,
         regexp_replace(sql, '(?s)^CREATE VIEW .*? AS ', '') AS definition
     FROM duckdb_views() WHERE database_name = current_database() AND NOT internal;
+CREATE MACRO $pg.pg_settings(names, settings) AS TABLE SELECT unnest(names) AS name, unnest(settings) AS setting;
+CREATE MACRO $pg.client_setting(name, names, settings) AS settings[list_position(names, lower(name))];
 CREATE MACRO $pg.pg_roles() AS TABLE SELECT 10 AS oid, 'duckmine' AS rolname, false AS rolsuper;
 CREATE MACRO $pg.pg_am() AS TABLE SELECT 403 AS oid, 'btree' AS amname, 'i' AS amtype;
 
@@ -172,7 +175,6 @@ CREATE MACRO $pg.pg_trigger() AS TABLE
     SELECT 0 AS oid, 0 AS tgrelid, 0 AS tgparentid, 0 AS tgconstraint, '' AS tgname, '' AS tgenabled,
         false AS tgisinternal LIMIT 0;
 CREATE MACRO $pg.pg_matviews() AS TABLE SELECT '' AS schemaname, '' AS matviewname LIMIT 0;
-CREATE MACRO $pg.pg_partition_ancestors(relation) AS relation::BIGINT;
 CREATE MACRO $pg.pg_get_serial_sequence(relation, name) AS NULL::TEXT;
 CREATE MACRO $pg.pg_get_statisticsobjdef_columns(object) AS NULL::TEXT;
 CREATE MACRO $pg.pg_get_triggerdef(object, pretty := false) AS NULL::TEXT;

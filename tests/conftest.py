@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+from serving import make_shop, serving
 
 import duckmine
 
@@ -25,3 +26,14 @@ def data():
 @pytest.fixture(params=["sql", "native"])
 def engine(request):
     return request.param
+
+
+@pytest.fixture(scope="session")
+def shop_file(tmp_path_factory):
+    return make_shop(tmp_path_factory.mktemp("served") / "shop.duckdb")
+
+
+@pytest.fixture(scope="session")
+def server(shop_file):
+    with serving(shop_file) as running:
+        yield running

@@ -1,8 +1,11 @@
-"""A real `duckmine serve` process on a free loopback port, for tests and benchmarks."""
+"""Real servers, duckmine's on a free loopback port and PostgreSQL's, for tests and benchmarks."""
 
 import os
+import shutil
+import socket
 import subprocess
 import sys
+import tempfile
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +15,7 @@ import psycopg
 import duckmine
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
+INITDB = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
 PASSWORD = "pässword for tests"
 
 
@@ -57,3 +61,31 @@ def serving(database, *flags, password=PASSWORD):
                 process.wait(15)
             finally:
                 process.kill()
+
+
+@contextmanager
+def real_postgres(port=None):
+    """A connection to a server of our own, through a socket in a private folder or else a loopback port."""
+    user = "postgres" if os.geteuid() == 0 else None  # It refuses to run as root.
+    with tempfile.TemporaryDirectory() as folder:
+        if user:
+            shutil.chown(folder, user)
+
+        def run(program, *arguments):
+            command = [Path(INITDB).with_name(program), "-D", f"{folder}/data", *arguments]
+            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+
+        run("initdb", "--no-sync", "-U", "test", "-A", "trust", "-E", "UTF8", "--no-locale")
+        listen = f"-h 127.0.0.1 -p {port}" if port else "-h ''"
+        run("pg_ctl", "start", "-w", "-o", f"-k {folder} {listen} -c jit=off")
+        try:
+            address = {"host": "127.0.0.1", "port": port} if port else {"host": folder}
+            with psycopg.connect(**address, user="test", dbname="postgres", autocommit=True) as connection:
+                yield connection
+        finally:
+            run("pg_ctl", "stop", "-m", "immediate")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]

@@ -1,18 +1,13 @@
 """Exported queries against `score`, row for row, on the real databases."""
 
 import json
-import os
-import shutil
 import sqlite3
-import subprocess
-import tempfile
 from datetime import date, time
-from pathlib import Path
 
 import duckdb
-import psycopg
 import pytest
 from model_tables import CASES, mixed, train
+from serving import INITDB, real_postgres
 
 import duckmine
 from duckmine.database.text import identifier
@@ -29,26 +24,10 @@ def con():
 
 @pytest.fixture(scope="module")
 def postgres():
-    """A server of the test's own, reached through a socket in a private folder."""
-    initdb = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
-    if initdb is None:
+    if INITDB is None:
         pytest.skip("PostgreSQL's server programs are not installed")
-    user = "postgres" if os.geteuid() == 0 else None  # It refuses to run as root.
-    with tempfile.TemporaryDirectory() as folder:
-        if user:
-            shutil.chown(folder, user)
-
-        def run(program, *arguments):
-            command = [Path(initdb).with_name(program), "-D", f"{folder}/data", *arguments]
-            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-
-        run("initdb", "--no-sync", "-U", "test", "-A", "trust", "-E", "UTF8", "--no-locale")
-        run("pg_ctl", "start", "-w", "-o", f"-k {folder} -h '' -c jit=off")
-        try:
-            with psycopg.connect(host=folder, user="test", dbname="postgres", autocommit=True) as connection:
-                yield connection
-        finally:
-            run("pg_ctl", "stop", "-m", "immediate")
+    with real_postgres() as connection:
+        yield connection
 
 
 def in_duckdb(request, table, query):

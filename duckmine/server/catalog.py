@@ -20,7 +20,8 @@ from duckmine.server.statements import Statement
 _SCHEMA = "duckmine.pg"
 _TELLTALES = {"pg_catalog", "information_schema", "regclass", "regtype", "current_user", "session_user"}
 _TEXT_TYPES = {"name", "char", "regproc", "regprocedure", "regnamespace", "pg_node_tree"}
-_COUNTED_FROM_ZERO = {"indkey", "indoption", "indclass"}
+# These lists are counted from zero, and written with spaces.
+_VECTORS = {"indkey", "indoption", "i_indoption", "indclass"}
 
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
@@ -72,7 +73,7 @@ def _named(column: Any) -> Any:
     inner = column
     while isinstance(inner, exp.Cast | exp.Dot):
         inner = inner.expression if isinstance(inner, exp.Dot) else inner.this
-    if isinstance(inner, exp.Column) and inner is not column:
+    if isinstance(inner, exp.Column) and (inner is not column or inner.name in _VECTORS):
         return exp.alias_(column, inner.name, quoted=True, copy=False)
     if isinstance(inner, exp.Func) and (name := re.match(r"\w+", inner.sql("postgres"))):
         return exp.alias_(column, name[0].lower(), quoted=True, copy=False)
@@ -82,14 +83,25 @@ def _named(column: Any) -> Any:
 def _rewritten(node: Any, settings: dict[str, str]) -> Any:
     match node:
         case exp.Table():
-            return _table(node)
+            return _table(node, settings)
         case exp.Dot() if node.this.name.lower() in ("pg_catalog", "information_schema"):
             return node.expression
+        case exp.Column() if node.db.lower() in ("pg_catalog", "information_schema"):
+            node.set("db", None)
+            return _rewritten(node, settings)
+        case exp.Column() if node.name in _VECTORS and _is_shown(node):
+            return _call("vector_text", node.copy())
         case exp.Column() if node.table.lower() == "pg_catalog":
             return exp.column(node.name)
         case exp.Anonymous() if node.name.lower() == "current_setting" and node.expressions:
+            if not node.expressions[0].is_string:
+                return _call("client_setting", node.expressions[0], *_as_lists(settings))
             value = settings.get(node.expressions[0].name.lower())
             return node if value is None else exp.Literal.string(value)
+        case exp.Anonymous() if node.name.lower() == "pg_partition_ancestors":  # Stands in FROM as well as in SELECT.
+            return exp.Anonymous(
+                this="unnest", expressions=[exp.Array(expressions=[_call("to_regclass", *node.expressions)])]
+            )
         case exp.Anonymous() if node.name.lower() in _names():
             return _call(node.name.lower(), *node.expressions)
         case exp.Anonymous() if node.name.lower() == "json_build_object":
@@ -108,12 +120,19 @@ def _rewritten(node: Any, settings: dict[str, str]) -> Any:
             return exp.replace_placeholders(template, left=node.this, right=node.expression)
         case exp.Any() if node.this.unnest().is_string:
             return exp.Any(this=exp.paren(_array(node.this.unnest())))
-        case exp.Bracket() if node.this.name in _COUNTED_FROM_ZERO:
+        case exp.Bracket() if node.this.name.lower() in _VECTORS:
             return _call("from_zero", node.this, exp.paren(node.expressions[0]) + 1)
     return node
 
 
-def _table(table: exp.Table) -> exp.Table:
+def _is_shown(column: Any) -> bool:
+    """Whether the client gets it, or it becomes text."""
+    if isinstance(column.parent, exp.Cast):
+        return column.parent.to.is_type("text", "varchar")
+    return isinstance(column.parent, exp.Alias) and column.parent.parent is column.root()
+
+
+def _table(table: exp.Table, settings: dict[str, str]) -> exp.Table:
     schema, name = table.db.lower(), table.name.lower()
     if isinstance(table.this, exp.Func):
         if schema == "pg_catalog":
@@ -122,10 +141,15 @@ def _table(table: exp.Table) -> exp.Table:
     macro = f"information_schema_{name}" if schema == "information_schema" else name
     if macro in _names() and (schema == "information_schema" or (schema in ("", "pg_catalog") and name[:3] == "pg_")):
         table.set("alias", table.args.get("alias") or exp.TableAlias(this=exp.to_identifier(name)))
-        table.set("this", _call(macro))
+        given = _as_lists(settings) if name == "pg_settings" else []
+        table.set("this", _call(macro, *given))
         table.set("db", None)
         table.set("catalog", None)
     return table
+
+
+def _as_lists(settings: dict[str, str]) -> list[Any]:
+    return [exp.convert(list(settings)), exp.convert(list(settings.values()))]
 
 
 def _cast(cast: exp.Cast) -> Any:

@@ -1,5 +1,6 @@
 """The messages of a client that has logged in: simple and extended queries."""
 
+import itertools
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -139,7 +140,9 @@ class Conversation:
         prepared, given = self._prepared(message.statement), message.param_values
         if len(given) != len(prepared.oids):
             raise Failure("08P01", f"The statement has {len(prepared.oids)} parameters, but got {len(given)}.")
-        values = list(map(parameters.value_of, given, prepared.oids, _binary(message.param_formats, len(given))))
+        unclear = [not oid and parameters.needs_its_type(data) for oid, data in zip(prepared.oids, given, strict=True)]
+        oids = self._with_inferred_types(prepared, unclear)
+        values = list(map(parameters.value_of, given, oids, _binary(message.param_formats, len(given))))
         self.session.add_portal(
             message.portal, Portal(prepared.statement, values, message.result_formats, prepared.columns)
         )
@@ -150,15 +153,19 @@ class Conversation:
             self._to_describe = message.name
             return
         prepared = self._prepared(message.name)
-        if (statement := prepared.statement) and statement.verb not in _OWN and not set(prepared.oids) <= set(BY_OID):
+        prepared.oids = self._with_inferred_types(prepared, [oid not in BY_OID for oid in prepared.oids])
+        prepared.columns = self._columns(prepared.statement, list(map(parameters.sample, prepared.oids)))
+        self.wire.send(pg.ParameterDescription(prepared.oids), _description(prepared.columns, ()))
+
+    def _with_inferred_types(self, prepared: _Prepared, wanted: list[bool]) -> list[int]:
+        statement, oids = prepared.statement, list(prepared.oids)
+        if statement and statement.verb not in _OWN and any(wanted):
             self._check_not_failed(statement)
             inferred = self.session.describe(statement).parameters
-            prepared.oids = [
-                oid if oid in BY_OID else wire_type(inferred.get(str(number), duckdb.sqltypes.VARCHAR)).oid
-                for number, oid in enumerate(prepared.oids, 1)
-            ]
-        prepared.columns = self._columns(statement, list(map(parameters.sample, prepared.oids)))
-        self.wire.send(pg.ParameterDescription(prepared.oids), _description(prepared.columns, ()))
+            for place in itertools.compress(range(len(oids)), wanted):
+                kind = wire_type(inferred.get(str(place + 1), duckdb.sqltypes.VARCHAR))
+                oids[place] = kind._replace(is_array=kind.is_array or statement.takes_array(place + 1)).oid
+        return oids
 
     def _columns(self, statement: Statement | None, values: Sequence[Any]) -> Columns | None:
         if statement and statement.verb == "fetch":
@@ -186,7 +193,7 @@ class Conversation:
             raise Failure("25P02", "The transaction has failed, and statements are ignored until ROLLBACK.")
 
     def _run(self, portal: Portal, most: int, *, describe: bool, simple: bool = False) -> None:
-        statement, source = portal.statement, portal
+        statement, source, most = portal.statement, portal, max(most, 0)
         if statement:
             self._check_not_failed(statement)
             if statement.verb == "fetch":
@@ -209,11 +216,11 @@ class Conversation:
         self._deadline = None
 
     def _start(self, portal: Portal, statement: Statement) -> None:
-        if statement.verb in commands.COMMANDS:  # No deadline: a COMMIT is never interrupted.
+        if statement.verb not in commands.ENDS_TRANSACTION:
+            self._deadline = time.monotonic() + self.session.settings.timeout_seconds
+        if statement.verb in commands.COMMANDS:
             portal.tag = commands.COMMANDS[statement.verb](self.session, statement)
-            return
-        self._deadline = time.monotonic() + self.session.settings.timeout_seconds
-        if statement.verb == "declare":
+        elif statement.verb == "declare":
             portal.tag = commands.declare(self.session, statement, portal.values)
         else:
             self.session.start(portal, statement)

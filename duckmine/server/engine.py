@@ -28,7 +28,7 @@ class Signature(NamedTuple):
 def describe(cursor: DuckDBPyConnection, text: str, values: Sequence[Any] = ()) -> Signature:
     bound = _seam.bind(cursor, text, values=list(values) or None)
     columns = list(zip(bound.names, bound.types, strict=True)) if bound.return_type == "query_result" else None
-    return Signature(columns, dict(bound.parameters), all(each.id != "unknown" for each in bound.types))
+    return Signature(columns, dict(bound.parameters), all(str(each) != "UNKNOWN" for each in bound.types))
 
 
 class Stream:

@@ -15,6 +15,8 @@ from duckmine.server.pg_types import BY_OID, TEXT, PgType
 _PACKED = {"bool": "!?", "int2": "!h", "int4": "!i", "int8": "!q", "oid": "!I", "float4": "!f", "float8": "!d"}
 _SAMPLES = {"D": "2000-01-01 00:00:00", "T": "1 day"}
 _EPOCH = datetime(2000, 1, 1)
+# JDBC adds its zone to every date and time, and PostgreSQL ignores it unless the type has one.
+_ZONED = re.compile(r"(\d{4}-\d\d-\d\d|(?:\d{4}-\d\d-\d\d[ T])?\d\d:\d\d:[\d.]+) ?[-+]\d\d[:\d]*")
 _ARRAY_ELEMENT = re.compile(r'\s*(?:"((?:[^"\\]|\\.)*)"\s*|([^,{}"]+))(?:,|\Z)', re.S)
 
 
@@ -34,6 +36,11 @@ def value_of(data: bytes | None, oid: int, binary: bool) -> Any:
         return _typed(values, element)
     except (ValueError, ArithmeticError, struct.error) as error:
         raise Failure("22P03" if binary else "22P02", f"A parameter is not a valid {element.title}.") from error
+
+
+def needs_its_type(data: bytes | None) -> bool:
+    """Whether DuckDB would misread this text, were it sent with no type."""
+    return data is not None and bool(data.startswith(b"{") or _ZONED.fullmatch(data.decode(errors="replace")))
 
 
 def sample(oid: int) -> Any:
@@ -73,6 +80,8 @@ def _typed(value: Any, element: PgType) -> Any:
 def _from_text(text: str, element: PgType) -> Any:
     if element.name == "bytea":
         return bytes.fromhex(text[2:]) if text.startswith("\\x") else text.encode()
+    if element.name in ("date", "time", "timestamp") and (zoned := _ZONED.fullmatch(text)):
+        return zoned[1]
     return Decimal(text) if element.name == "numeric" else text
 
 

@@ -23,7 +23,7 @@ def data_rows(
 ) -> pa.Array:
     """One whole message for each row."""
     columns = list(zip(batch.columns, types, binary, strict=True))
-    cells = [_directly(*column) for column in columns]
+    cells: list[pa.Array] = [_directly(*column) for column in columns]
     if hard := [place for place, each in enumerate(cells) if each is None]:
         values = pa.table({f"c{place}": batch.column(place) for place in hard})
         select = ((_binary if binary[place] else _text)(f"c{place}", types[place]) for place in hard)
@@ -56,7 +56,7 @@ def _offsets(cells: pa.Array) -> NDArray[np.int32]:
 
 
 def _fixed_width(values: NDArray[np.generic]) -> pa.Array:
-    offsets = np.arange(0, (len(values) + 1) * values.itemsize, values.itemsize, np.int32)
+    offsets = np.arange(0, (len(values) + 1) * values.itemsize, values.itemsize, dtype=np.int32)
     return pa.Array.from_buffers(
         pa.binary(), len(values), [None, pa.py_buffer(offsets), pa.py_buffer(values.tobytes())]
     )

@@ -100,6 +100,7 @@ class Session:
 
     def fail(self) -> None:
         """After an error, in the way that PostgreSQL leaves a transaction."""
+        self.close_portal("")
         if self.transaction.explicit:
             self.transaction.failed = True
         else:

@@ -22,6 +22,7 @@ _FIXED = {
     "is_superuser": ("off", ""),
     "max_identifier_length": ("63", ""),
     "max_index_keys": ("32", ""),
+    "default_table_access_method": ("heap", ""),
     "lc_collate": ("C", ""),
 }
 _FREE = {

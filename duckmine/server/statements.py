@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import duckdb
 
@@ -23,8 +24,7 @@ _EXPLAIN_OPTIONS = {"analyze", "analyse", "verbose"}
 _ODD_SPACE = re.compile("[\u00a0\u1680\u180e\u2000-\u200f\u2028-\u202f\u205f\u2060\u3000\ufeff]")
 
 
-@dataclass(frozen=True)
-class Token:
+class Token(NamedTuple):
     text: str
     start: int
     """In bytes, from the start of the statement."""
@@ -86,6 +86,10 @@ class Statement:
         )
         return max(map(int, numbers), default=0)
 
+    def takes_array(self, number: int) -> bool:
+        """Whether the parameter is all there is in an ANY or ALL, where DuckDB infers no type for it."""
+        return any(f" {word} ( $ {number} )" in " ".join(self.words) for word in ("any", "all"))
+
     def after(self, count: int) -> "Statement":
         """The statement that is left without the first tokens."""
         if count >= len(self.tokens):
@@ -136,7 +140,7 @@ def screen(statement: Statement, forbidden_functions: Collection[str]) -> None:
         statement = statement.explained()
     if statement.action not in READS | _WRITES | {"call"}:
         raise _refusal(statement.action.upper()) if statement.action in _KNOWN else _unknown(statement)
-    if statement.verb == "update" and statement.words[1:2] == ["extensions"] and "set" not in statement.words:
+    if statement.words[:3] in (["update", "extensions"], ["update", "extensions", "("]):
         raise _refusal("UPDATE EXTENSIONS")
     if statement.verb in _DEFINES and statement.object not in _OBJECTS:
         raise _refusal(f"{statement.verb} {statement.object}".upper())
