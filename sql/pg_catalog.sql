@@ -180,6 +180,7 @@ CREATE MACRO $pg.pg_get_statisticsobjdef_columns(object) AS NULL::TEXT;
 CREATE MACRO $pg.pg_get_triggerdef(object, pretty := false) AS NULL::TEXT;
 CREATE MACRO $pg.pg_relation_is_publishable(relation) AS false;
 
+CREATE MACRO $pg.pg_backend_pid() AS current_connection_id()::INTEGER;
 CREATE MACRO $pg.pg_get_userbyid(role) AS 'duckmine';
 CREATE MACRO $pg.pg_encoding_to_char(encoding) AS 'UTF8';
 CREATE MACRO $pg.pg_get_expr(expression, relation, pretty := false) AS expression;

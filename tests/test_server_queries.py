@@ -232,5 +232,16 @@ def test_a_kill_in_mid_training_loses_nothing_committed(shop_file, tmp_path):
         assert len(duckmine.score("kept", "customers", con=con)) == 2000
 
 
+def test_catalog_names_are_postgres_s(client):
+    query = """
+        SELECT format_type(atttypid, atttypmod), atttypid::regtype, attrelid::regclass, 'int4'::regtype::text,
+            json_build_object('column', attname COLLATE "default")
+        FROM pg_attribute WHERE attrelid = 'main.stores'::regclass AND attname OPERATOR(pg_catalog.~) '^re'
+    """
+    assert client.execute(query).fetchall() == [("numeric(8,2)", "numeric", "stores", "integer", {"column": "rent"})]
+    types = "SELECT data_type FROM information_schema.columns WHERE table_name = 'staff' ORDER BY ordinal_position"
+    assert [name for (name,) in client.execute(types)] == ["bigint", "integer", "ARRAY", "timestamp without time zone"]
+
+
 def test_an_empty_query(client):
     assert client.pgconn.exec_(b" ; -- nothing").status == psycopg.pq.ExecStatus.EMPTY_QUERY

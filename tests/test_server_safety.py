@@ -127,6 +127,13 @@ def test_clients_that_stall_hold_up_no_other(server):
         each.close()
 
 
+def test_an_internal_error_of_duckdb_stays_with_its_client(server):
+    with server.connect() as client, server.connect() as other:
+        with suppress(errors.InternalError):  # DuckDB 2.0.1 cannot write this number as a DECIMAL's text.
+            client.execute("SELECT [CAST('-170141183460469231731687303715884105728' AS HUGEINT)]")
+        assert other.execute("SELECT [1]").fetchone() == ([1],)
+
+
 def test_a_login_has_one_deadline_however_it_trickles(monkeypatch):
     monkeypatch.setattr(limits, "LOGIN_SECONDS", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as listening, socket.create_connection(listening.getsockname()) as slow:

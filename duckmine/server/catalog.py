@@ -157,6 +157,8 @@ def _cast(cast: exp.Cast) -> Any:
     name, value = written.removesuffix("[]"), cast.this
     if name != written and value.is_string:
         value = _array(value)
+    if cast.to.is_type("text", "varchar") and (looked_up := re.fullmatch(rf"{_SCHEMA}\.to_(reg\w+)", value.name)):
+        return _call(f"{looked_up[1]}_name", value)
     if name in ("regclass", "regtype") and name == written:
         # PostgreSQL's value is a number that shows as a name. Text is cast for the number, a column for the name.
         is_text = value.is_string or isinstance(value, exp.Parameter | exp.Placeholder | exp.Cast | exp.DPipe)

@@ -46,10 +46,13 @@ class Database:
 @contextmanager
 def opened(path: str, writable: bool) -> Iterator[Database]:
     config = {"python_enable_replacements": False, "autoinstall_known_extensions": False}
+    # After an internal error DuckDB refuses all further queries. That protects a file which is being written, but
+    # elsewhere it would only let one client's query stop everyone's.
+    hardy = config | {"disable_database_invalidation": True}
     with (
         TemporaryDirectory(prefix="duckmine-") as folder,
-        connect(path, read_only=not writable, config=config) as con,
-        duckdb.connect(config=dict(config)) as formatter,
+        connect(path, read_only=not writable, config=config if writable else hardy) as con,
+        duckdb.connect(config=dict(hardy)) as formatter,
     ):
         catalog.install(con)
         # Only a file can be attached read-only, and then DuckDB itself keeps the functions from being replaced.

@@ -28,7 +28,7 @@ TYPES = [
     PgType("int8", 20, 1016, 8, "N", "bigint", "BIGINT,UINTEGER"),
     PgType("float4", 700, 1021, 4, "N", "real", "FLOAT"),
     PgType("float8", 701, 1022, 8, "N", "double precision", "DOUBLE"),
-    PgType("numeric", 1700, 1231, -1, "N", "numeric", "DECIMAL,UBIGINT,HUGEINT,UHUGEINT"),
+    PgType("numeric", 1700, 1231, -1, "N", "numeric", "DECIMAL,UBIGINT,HUGEINT"),
     PgType("text", 25, 1009, -1, "S", "text", "VARCHAR"),
     PgType("json", 114, 199, -1, "U", "json", "JSON,STRUCT,MAP,UNION,TUPLE"),
     PgType("uuid", 2950, 2951, 16, "U", "uuid", "UUID"),
@@ -43,7 +43,7 @@ TYPES = [
         "timestamp without time zone",
         "TIMESTAMP,TIMESTAMP_S,TIMESTAMP_MS,TIMESTAMP_NS",
     ),
-    PgType("timestamptz", 1184, 1185, 8, "D", "timestamp with time zone", "TIMESTAMP WITH TIME ZONE"),
+    PgType("timestamptz", 1184, 1185, 8, "D", "timestamp with time zone", "TIMESTAMP WITH TIME ZONE,TIMESTAMPTZ_NS"),
     PgType("interval", 1186, 1187, 16, "T", "interval", "INTERVAL"),
     # Clients send these, but are never sent them.
     PgType("varchar", 1043, 1015, -1, "S", "character varying", "VARCHAR"),

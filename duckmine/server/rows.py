@@ -70,7 +70,8 @@ def _directly(column: pa.Array, wire: WireType, binary: bool) -> pa.Array | None
     if pa.types.is_boolean(kind) and not binary:
         return pc.if_else(column, _TRUE, _FALSE)
     is_float = pa.types.is_floating(kind)
-    if not (is_float or pa.types.is_integer(kind)):
+    is_whole = pa.types.is_integer(kind) or (pa.types.is_decimal(kind) and kind.scale == 0)
+    if not (is_float or is_whole):
         return None
     if binary:
         plain = wire.size > 0 and not column.null_count

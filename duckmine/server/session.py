@@ -14,7 +14,7 @@ from duckmine.server.statements import Statement
 from duckmine.server.transaction import Transaction
 
 # Arrow loses something of these, or has no form for them.
-_SENT_AS_TEXT = re.compile(r"(TIME WITH TIME ZONE|BIT|BIGNUM|VARIANT|GEOMETRY)(\[\d*\])*")
+_SENT_AS_TEXT = re.compile(r"(TIME WITH TIME ZONE|BIT|UHUGEINT|BIGNUM|VARIANT|GEOMETRY)(\[\d*\])*")
 
 
 class Session:

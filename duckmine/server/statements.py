@@ -62,13 +62,13 @@ class Statement:
             return self.verb
         if self.verb == "explain":
             return self.explained().action
-        neighbours = zip(self.words, self.words[1:], self.words[2:], strict=False)
-        changes = (
-            word
-            for before, word, after in neighbours
-            if before in ("(", ")") and word in CHANGES_ROWS and after not in (")", ",")
-        )
-        return next(changes, self.verb) if "with" in self.words else self.verb
+        return next((verb for verb in reversed(self.nested_verbs) if verb in CHANGES_ROWS), self.verb)
+
+    @cached_property
+    def nested_verbs(self) -> list[str]:
+        """The words that may start a clause of a WITH, or the statement after it."""
+        neighbours = zip(self.words, self.words[1:], self.words[2:], strict=False) if "with" in self.words else ()
+        return [word for before, word, after in neighbours if before in ("(", ")") and after not in (")", ",")]
 
     @property
     def writes(self) -> bool:
@@ -87,8 +87,8 @@ class Statement:
         return max(map(int, numbers), default=0)
 
     def takes_array(self, number: int) -> bool:
-        """Whether the parameter is all there is in an ANY or ALL, where DuckDB infers no type for it."""
-        return any(f" {word} ( $ {number} )" in " ".join(self.words) for word in ("any", "all"))
+        """Whether the parameter is all of an ANY, or is cast to a list. DuckDB does not always infer that."""
+        return bool(re.search(rf" (any|all) \( \$ {number} \)|\$ {number} :: \w+ \[", " ".join(self.words)))
 
     def after(self, count: int) -> "Statement":
         """The statement that is left without the first tokens."""
@@ -146,9 +146,9 @@ def screen(statement: Statement, forbidden_functions: Collection[str]) -> None:
         raise _refusal(f"{statement.verb} {statement.object}".upper())
     if statement.verb in _DEFINES and statement.object == "schema" and "duckmine" in statement.text.lower():
         raise _refusal("A schema with duckmine in its name")
-    for before, word in pairwise(statement.words):
-        if before in ("(", ")") and word == "copy" and "with" in statement.words:
-            raise _refusal("COPY")
+    if "copy" in statement.nested_verbs:
+        raise _refusal("COPY")
+    for word in statement.words:
         if "__duckmine" in word:
             raise _refusal(f"The internal name {word}")
     for function in statement.calls:
