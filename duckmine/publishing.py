@@ -17,8 +17,9 @@ def publish(
     con: DuckDBPyConnection, model: str, source: str, name: str | None, label: str | None, replace: bool
 ) -> str:
     """Make a table macro that scores any table, and a view of it over `source`. Returns the name of both."""
-    if exported_scan(source) != qualified(source):
-        raise Error(f"--source is {source!r}, but a published view needs a table or a view; create one from it.")
+    for role, table in (("model", model), ("--source", source)):
+        if exported_scan(table) != qualified(table):
+            raise Error(f"{role} is {table!r}, but publish needs a table or a view of --db; create one from it.")
     parts = name_parts(name if name is not None else model)
     if not parts:
         raise Error("The name to publish under is empty; pass one with --name.")
@@ -30,10 +31,10 @@ def publish(
     if qualified(source).lower() == target.lower():
         raise Error(f"--source is {source!r}, which is the view to be published; name the table that it scores.")
 
-    # The exported query lists its source's columns. Here they are one struct, so any table with the inputs will do.
     calls.run(ToSql, {"model": model, "source": source, "label": label}, con)  # Refuses what does not suit the model.
-    inputs = con.sql(f"SELECT inputs.* FROM {qualified(model)}").columns
-    rows = f"SELECT {', '.join(f'__dm_row.{identifier(each)}' for each in inputs)}, __dm_row AS __dm_whole FROM"
+    # An exported query lists its source's columns. Passed through as one struct, those of any table will do.
+    [(features,)] = con.sql(f"SELECT features FROM {qualified(model)}").fetchall()
+    rows = f"SELECT {''.join(f'__dm_row.{identifier(each)}, ' for each in features)}__dm_row AS __dm_whole FROM"
     con.execute(f"CREATE OR REPLACE TEMP VIEW {_ROWS} AS {rows} {qualified(source)} __dm_row").complete()
     [(query,)] = calls.run(ToSql, {"model": model, "source": _ROWS, "label": label}, con).fetchall()
     con.execute(f"""

@@ -7,9 +7,11 @@ import sys
 
 import duckdb
 import pytest
+from model_tables import CASES, mixed, train
 
 import duckmine
 from duckmine.cli.main import main
+from duckmine.publishing import publish as publish_on
 
 
 @pytest.fixture
@@ -51,6 +53,18 @@ def test_publishing_again_and_exporting(shop, tmp_path):
     copy = str(tmp_path / "copy.duckdb")
     assert without_duckmine(copy, f"IMPORT DATABASE '{tmp_path}/out'", *queries)[1:] == second
     assert publish(copy) == 0
+    attached = [f"ATTACH '{shop}' AS other", queries[0].replace("churn_scores", "other.churn_scores")]
+    assert without_duckmine(":memory:", *attached)[1] == second[0]
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_every_method(con, case):
+    model = train(con, case, mixed(con, "people", 150))
+    model.save("model", con=con)
+    view = publish_on(con, "model", "people", None, None, replace=False)
+    expected = model.score("people", con=con).order("id").fetchall()
+    for ours, theirs in zip(con.sql(f"FROM {view} ORDER BY id").fetchall(), expected, strict=True):
+        assert ours[:-3] == theirs[:-3] and ours[-3:] == pytest.approx(theirs[-3:])
 
 
 def test_names_stay_names(shop):

@@ -38,7 +38,8 @@ def test_sqlalchemy(server):
     engine = sqlalchemy.create_engine("postgresql+psycopg://", creator=lambda: server.connect(autocommit=False))
     about = sqlalchemy.inspect(engine)
     assert {"main", "reports"} <= set(about.get_schema_names())
-    assert sorted(about.get_table_names()) == ["carts", "churn", "customers", "prospects", "sales", "staff", "stores"]
+    with server.connect() as client:
+        assert sorted(about.get_table_names()) == sorted(name for (name,) in client.execute("SHOW TABLES"))
     assert about.get_view_names("reports") == ["regions"]
     columns = [(each["name"], str(each["type"]), each["nullable"]) for each in about.get_columns("stores")]
     assert columns == [("id", "INTEGER", False), ("name", "TEXT", False), ("rent", "NUMERIC(8, 2)", True)]
