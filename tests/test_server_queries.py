@@ -80,7 +80,7 @@ def test_types_that_postgres_lacks(client, binary):
 def test_untyped_parameters_are_read_as_postgres_reads_them(client):
     assert one(client, "SELECT count(*) FROM customers WHERE id < 3 AND region = ANY(%s)", ["west", "a,b"]) == 1
     offers = one(client, "SELECT duckmine.recommend(%s, %s::TEXT[])", RULES, ["gin"])
-    assert "tonic" in [offer["item"] for offer in offers]
+    assert "tonic water" in [offer["item"] for offer in offers]
     assert one(client, "SELECT %s", "{not an array}") == "{not an array}"
     assert one(client, "SELECT %s::TIMESTAMP", "2020-01-01 10:00:00+05") == datetime(2020, 1, 1, 10)
     assert one(client, "SELECT %s::TIMESTAMPTZ", "2020-01-01 10:00:00+05") == datetime(2020, 1, 1, 5, tzinfo=UTC)
