@@ -7,7 +7,7 @@ import sys
 
 import duckdb
 import pytest
-from model_tables import CASES, mixed, train
+from model_tables import EXPORTED, mixed, train
 
 import duckmine
 from duckmine.cli.main import main
@@ -57,7 +57,7 @@ def test_publishing_again_and_exporting(shop, tmp_path):
     assert without_duckmine(":memory:", *attached)[1] == second[0]
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", EXPORTED)
 def test_every_method(con, case):
     model = train(con, case, mixed(con, "people", 150))
     model.save("model", con=con)

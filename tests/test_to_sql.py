@@ -6,7 +6,7 @@ from datetime import date, time
 
 import duckdb
 import pytest
-from model_tables import CASES, mixed, train
+from model_tables import EXPORTED, mixed, train
 from serving import INITDB, real_postgres
 
 import duckmine
@@ -72,7 +72,7 @@ def assert_agrees(request, con, model, dialect, source="others", label=None):
 
 
 @pytest.mark.parametrize("dialect", DATABASES)
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", EXPORTED)
 def test_every_method(request, con, case, dialect):
     assert_agrees(request, con, train(con, case), dialect, label="top" if case.endswith("tier") else None)
 
