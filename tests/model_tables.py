@@ -25,6 +25,7 @@ CLUSTERINGS = {
     "hierarchical": ("hierarchical", {"k": 3, "linkage": "complete", "scale": "rank"}, None),
     "som": ("som", {"width": 3, "height": 2, "scale": "log"}, None),
 }
+EXPORTED = [case for case in CASES | CLUSTERINGS if not case.startswith("knn")]
 FEATURES = ["order", "a.b", "it's", "shop", "owner", "born", "seen", "opens", "vector", "comment"]
 INPUT_OPTIONS = {"features": FEATURES, "categorical": ["shop"], "keywords": {"comment": ["late", "très bien"]}}
 
