@@ -4,6 +4,8 @@ from duckmine.database.registration import connect, register
 from duckmine.errors import Error
 from duckmine.functions import baskets as _baskets
 from duckmine.functions import evaluation as _evaluation
+from duckmine.functions import recommending as _recommending
+from duckmine.functions import sequences as _sequences
 from duckmine.functions import trees as _trees
 from duckmine.functions import using as _using
 from duckmine.functions.help import Help as _Help
@@ -14,7 +16,10 @@ cooccurrence = python_function(_baskets.Cooccurrence, as_relation)
 itemsets = python_function(_baskets.Itemsets, as_relation)
 rules = python_function(_baskets.Rules, as_relation)
 rules_sql = python_function(_baskets.RulesSql, as_value)
-recommend = python_function(_baskets.Recommend, as_value)
+sequence_rules = python_function(_sequences.SequenceRules, as_relation)
+recommender = python_function(_recommending.Recommender, as_relation)
+recommend = python_function(_recommending.Recommend, as_value)
+hit_rate = python_function(_recommending.HitRate, as_relation)
 
 tree = python_function(_trees.Tree, as_model)
 forest = python_function(_trees.Forest, as_model)
@@ -49,6 +54,7 @@ __all__ = [
     "explain",
     "forest",
     "help",
+    "hit_rate",
     "importance",
     "itemsets",
     "load",
@@ -56,10 +62,12 @@ __all__ = [
     "probability",
     "reasons",
     "recommend",
+    "recommender",
     "register",
     "rules",
     "rules_sql",
     "score",
+    "sequence_rules",
     "to_sql",
     "tree",
     "tune",
