@@ -4,7 +4,9 @@ from duckmine.database.registration import connect, register
 from duckmine.errors import Error
 from duckmine.functions import baskets as _baskets
 from duckmine.functions import evaluation as _evaluation
+from duckmine.functions import generalized as _generalized
 from duckmine.functions import recommending as _recommending
+from duckmine.functions import rule_classifiers as _rule_classifiers
 from duckmine.functions import sequences as _sequences
 from duckmine.functions import trees as _trees
 from duckmine.functions import using as _using
@@ -16,6 +18,7 @@ cooccurrence = python_function(_baskets.Cooccurrence, as_relation)
 itemsets = python_function(_baskets.Itemsets, as_relation)
 rules = python_function(_baskets.Rules, as_relation)
 rules_sql = python_function(_baskets.RulesSql, as_value)
+generalized_rules = python_function(_generalized.GeneralizedRules, as_relation)
 sequence_rules = python_function(_sequences.SequenceRules, as_relation)
 recommender = python_function(_recommending.Recommender, as_relation)
 recommend = python_function(_recommending.Recommend, as_value)
@@ -24,6 +27,7 @@ hit_rate = python_function(_recommending.HitRate, as_relation)
 tree = python_function(_trees.Tree, as_model)
 forest = python_function(_trees.Forest, as_model)
 boost = python_function(_trees.Boost, as_model)
+rule_classifier = python_function(_rule_classifiers.RuleClassifier, as_model)
 
 predict = python_function(_using.Predict, as_row_values)
 probability = python_function(_using.Probability, as_row_values)
@@ -53,6 +57,7 @@ __all__ = [
     "evaluate",
     "explain",
     "forest",
+    "generalized_rules",
     "help",
     "hit_rate",
     "importance",
@@ -64,6 +69,7 @@ __all__ = [
     "recommend",
     "recommender",
     "register",
+    "rule_classifier",
     "rules",
     "rules_sql",
     "score",

@@ -10,6 +10,8 @@ CLASSIFIERS = {
     "c45_rules": ("tree", {"algorithm": "c45", "rule_set": True}),
     "forest": ("forest", {"trees": 15}),
     "boost": ("boost", {"trees": 30, "early_stopping": False, "max_leaves": 6}),
+    **{name: ("rule_classifier", {"algorithm": name}) for name in ("cba", "cmar", "boosted")},
+    "negation": ("rule_classifier", {"algorithm": "negation", "max_disjunction": 2, "polarity": "both", "coverage": 2}),
 }
 ESTIMATORS = {name: CLASSIFIERS[name] for name in ("cart", "forest", "boost")}
 

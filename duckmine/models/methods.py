@@ -7,6 +7,7 @@ _MODULES = {
     "tree": "duckmine.models.trees.single",
     "forest": "duckmine.models.trees.forest",
     "boost": "duckmine.models.trees.boosting",
+    "rule_classifier": "duckmine.models.rule_classifiers.learning",
 }
 
 

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache
 
 import numpy as np
 
 from duckmine.compute.arrays import Array
 from duckmine.models.conditions import Condition, merged
 from duckmine.models.contract import Training
+from duckmine.models.matching import Matcher
 from duckmine.models.rule_list import RuleList
 from duckmine.models.trees.pruning import pessimistic_errors
 
@@ -19,18 +19,18 @@ Rows = int
 
 def simplified_rules(paths: Sequence[tuple[list[Condition], Array]], training: Training) -> RuleList:
     """`paths` gives each leaf's conditions and class shares."""
-    matrix, count = np.asfortranarray(training.matrix()), len(training.cases)
+    matrix, count = training.matrix(), len(training.cases)
     everyone, members = (1 << count) - 1, [_bits(training.target == label) for label in range(training.classes)]
 
-    @cache
-    def holders(condition: Condition) -> Rows:
-        return _bits(condition.holds(matrix[:, condition.feature]))
+    tests = [*dict.fromkeys(condition for path, _ in paths for condition in path)]
+    tested = Matcher([[test] for test in tests], matrix.shape[1]).holders(matrix)
+    holders = {test: int.from_bytes(rows.tobytes(), "little") for test, rows in zip(tests, tested, strict=True)}
 
     candidates: list[dict[Rule, Rows]] = [{} for _ in members]
     for path, shares in paths:
         training.workers.checkpoint()
         label = int(shares.argmax())
-        kept, covered = _generalise(path, [holders(condition) for condition in path], members[label], everyone)
+        kept, covered = _generalise(path, [holders[condition] for condition in path], members[label], everyone)
         if kept and covered:
             candidates[label][tuple(sorted(merged(kept), key=lambda condition: condition.feature))] = covered
 

@@ -1,0 +1,1 @@
+"""Classifiers made of rules: CBA, CMAR, rules with negation, and boosted rules."""

@@ -1,0 +1,108 @@
+"""The training rows as items: a category, a range of a number, or a NULL."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from duckmine.compute.arrays import Array
+from duckmine.compute.bitsets import size, to_bits
+from duckmine.errors import listing
+from duckmine.models.conditions import Condition, merged
+from duckmine.models.contract import Training
+from duckmine.models.matching import Matcher
+from duckmine.models.trees.binning import bin_cases
+
+_CUT_CANDIDATES = 1024
+
+
+@dataclass(frozen=True)
+class Items:
+    """The rows are sorted by class, so that counting one class reads only its own words."""
+
+    conditions: list[Condition]
+    """The items, and then the opposite of each."""
+    bits: Array
+    members: Array
+    """The rows of each class."""
+    has_missing: Array
+
+    @property
+    def count(self) -> int:
+        return len(self.conditions) // 2
+
+    @property
+    def everyone(self) -> Array:
+        return np.bitwise_or.reduce(self.members)
+
+    def rule(self, items: Array) -> list[Condition]:
+        return merged(self.conditions[item] for item in items.tolist() if item >= 0)
+
+
+def itemize(training: Training, min_count: int) -> Items:
+    """The items that at least `min_count` rows have."""
+    features, classes = training.schema.features, training.classes
+    given = {name.lower(): edges for name, edges in (training.options["bins"] or {}).items()}
+    binned = bin_cases(training.cases, features, _CUT_CANDIDATES, training.workers, last_use=False)
+    items, uncut, has_missing = list[Condition](), [], ~binned.by_column.all(axis=1)
+    for place, (feature, edges, bins) in enumerate(zip(features, binned.edges, binned.by_column, strict=True)):
+        if feature.is_category:
+            common = np.flatnonzero(np.bincount(bins)[1:] >= min_count).tolist()
+            items += [Condition(place, codes=frozenset([code])) for code in common]
+        else:
+            if (cuts := given.get(feature.column.lower())) is None:
+                counts = np.bincount(bins.astype(int) * classes + training.target, minlength=(len(edges) + 1) * classes)
+                cuts = edges[entropy_cuts(counts.reshape(-1, classes)[1:])].tolist()
+            if cuts:
+                items += [Condition(place, *bounds) for bounds in pairwise([-math.inf, *sorted(set(cuts)), math.inf])]
+            else:
+                uncut.append(feature.name)
+        if has_missing[place]:
+            items.append(unknown(place, feature.is_category))
+    if uncut:
+        training.notes.append(f"No cut of {listing(map(repr, uncut))} tells the classes apart; bins can set some.")
+    order = np.argsort(training.target, kind="stable")
+    matrix = training.cases.subset(order).matrix(features, training.workers)
+    bits = Matcher([[item] for item in items], len(features)).holders(matrix)
+    frequent = np.flatnonzero(size(bits) >= min_count)
+    items = [items[number] for number in frequent]
+    labels = training.target[order]
+    return Items(
+        items + [item.opposite(features[item.feature]) for item in items],
+        np.concatenate([bits[frequent], ~bits[frequent]]),
+        np.array([to_bits(labels == label) for label in range(classes)]),
+        has_missing,
+    )
+
+
+def unknown(feature: int, is_category: bool) -> Condition:
+    return Condition(feature, math.inf, codes=frozenset() if is_category else None, or_unknown=True)
+
+
+def entropy_cuts(counts: Array) -> Sequence[int]:
+    """Fayyad and Irani's method. `counts[value, class]` is for ascending values; a cut follows each value returned."""
+    values = np.flatnonzero(counts.any(axis=1))
+    below = np.vstack([np.zeros(counts.shape[1]), np.cumsum(counts[values], axis=0)])
+    cuts, waiting = [], [(0, len(values))]
+    while waiting:
+        first, end = waiting.pop()
+        if end - first < 2:
+            continue
+        whole, lefts = below[end] - below[first], below[first + 1 : end] - below[first]
+        remaining = _information(lefts) + _information(whole - lefts)
+        best = int(remaining.argmin())
+        parts = np.array([whole, lefts[best], whole - lefts[best]])
+        rows, present, information = parts.sum(axis=1), np.count_nonzero(parts, axis=1), _information(parts)
+        labelling = math.log2(3 ** int(present[0]) - 2) - (present * information / rows * [1, -1, -1]).sum()
+        if information[0] - remaining[best] > math.log2(rows[0] - 1) + labelling:
+            cuts.append(int(values[first + best]))
+            waiting += [(first, first + best + 1), (first + best + 1, end)]
+    return sorted(cuts)
+
+
+def _information(counts: Array) -> Array:
+    """The entropy in bits of each row of class counts, times its total."""
+    totals = counts.sum(axis=1)
+    return totals * np.log2(totals) - (counts * np.log2(np.maximum(counts, 1))).sum(axis=1)
