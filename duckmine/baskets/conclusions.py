@@ -123,7 +123,7 @@ def _conclusions(
     facts: Array,
     found: Array,
 ) -> tuple[int, int]:
-    """How many antecedents fitted in `found`, and their rules. `facts` gets each one's antecedent, count, exceptions."""
+    """How many antecedents fitted in `found`, and their rules. `facts` gets antecedent, count, exceptions."""
     count, words = 0, len(everyone)
     for number in range(len(antecedents)):
         conjoin(bits, antecedents[number], everyone, 0, words, left[0])

@@ -11,11 +11,11 @@ _CONCLUDE = TaskKind(
 )
 
 
-def rules(search: Search, max_disjunction: int, max_exceptions: int) -> str:
-    encoding = search.encoding
+def rules(search: Search, max_disjunction: int, max_exceptions: int, prune_redundant: bool) -> str:
+    encoding, is_free = search.encoding, render("basket_free")
     inputs = {
         "baskets": "SELECT b.codes AS __dm_value FROM __dm_baskets b",
-        "antecedents": f"SELECT r.codes AS __dm_value FROM __dm_frequent r, __dm_totals t WHERE {render('basket_free')}",
+        "antecedents": f"SELECT r.codes AS __dm_value FROM __dm_frequent r, __dm_totals t WHERE {is_free}",
         "min_count": "SELECT t.min_count AS __dm_value FROM __dm_totals t",
     }
     options = {"width": max_disjunction, "slack": max_exceptions, "limit": search.max_results}
@@ -23,7 +23,10 @@ def rules(search: Search, max_disjunction: int, max_exceptions: int) -> str:
         "generalized_rules",
         antecedent=encoding.items("r.antecedent"),
         any_of=encoding.items("r.any_of"),
-        run=_CONCLUDE.query(search.owner, options, inputs),
+        rules=render("generalized_shortest") if prune_redundant else "FROM __dm_concluded",
         tables=encoding.tables,
     )
-    return with_clauses(*encoding.clauses, *frequent(search.behind()), render("basket_subsets"), select=select)
+    concluded = f"__dm_concluded AS MATERIALIZED ({_CONCLUDE.query(search.owner, options, inputs)})"
+    return with_clauses(
+        *encoding.clauses, *frequent(search.behind()), render("basket_subsets"), concluded, select=select
+    )

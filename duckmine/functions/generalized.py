@@ -7,14 +7,14 @@ from duckmine.baskets.search import DEFAULT_MAX_RESULTS, Search
 from duckmine.errors import Error
 from duckmine.functions.basket_inputs import DEFAULT_SUPPORT, SUPPORT_HINT, Baskets, MaxBasketSize, MaxResults
 from duckmine.functions.declaration import Binding, TableFunction
-from duckmine.functions.parameters import Number, Whole
+from duckmine.functions.parameters import Flag, Number, Whole
 
 
 def check_one_kind_of_doubt(max_disjunction: int | None, max_exceptions: int | None) -> None:
     if max_exceptions and (max_disjunction or 1) > 1:
         raise Error(
-            f"max_exceptions is {max_exceptions} and max_disjunction is {max_disjunction}, but only a conclusion of one "
-            "item may have exceptions; set max_disjunction to 1, or max_exceptions to 0."
+            f"max_exceptions is {max_exceptions} and max_disjunction is {max_disjunction}, but only a conclusion of "
+            "one item may have exceptions; set max_disjunction to 1, or max_exceptions to 0."
         )
 
 
@@ -36,6 +36,7 @@ class GeneralizedRules(Baskets, TableFunction):
     min_count: Annotated[int | None, Whole("Least number of baskets that hold the antecedent.", 1)] = None
     max_disjunction: Annotated[int, Whole("Most items in a conclusion.", 1, 8)] = 2
     max_exceptions: Annotated[int, Whole("Most baskets that may lack a conclusion of one item.")] = 0
+    prune_redundant: Annotated[bool, Flag("Also drop a rule whose conclusion follows from fewer items.")] = False
     max_length: Annotated[int | None, Whole("Most items in an antecedent; NULL for no limit.", 1)] = None
     max_basket_size: MaxBasketSize = None
     max_results: MaxResults = DEFAULT_MAX_RESULTS
@@ -55,4 +56,4 @@ class GeneralizedRules(Baskets, TableFunction):
             binding.owner,
             kind="free",
         )
-        return generalized.rules(search, self.max_disjunction, self.max_exceptions)
+        return generalized.rules(search, self.max_disjunction, self.max_exceptions, self.prune_redundant)

@@ -11,12 +11,12 @@ from duckmine.functions.parameters import Choice, ListOf, Number, Struct, Whole
 from duckmine.functions.training import Costs, Supervised
 from duckmine.models.queries import TrainingPlan
 
-_MINING = {"min_support": 0.01, "min_confidence": 0.5, "max_length": None, "max_candidates": 200_000, "bins": None}
+_MINING = {"min_support": 0.01, "min_confidence": 0.5, "max_length": None, "max_candidates": 1_000_000, "bins": None}
 # The parameters that each algorithm takes, and their defaults.
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "cmar": _MINING | {"coverage": 4},
     "cba": _MINING,
-    "negation": _MINING | {"coverage": 4, "max_disjunction": 2, "max_exceptions": 0, "polarity": "both"},
+    "negation": _MINING | {"coverage": 4, "max_disjunction": 1, "max_exceptions": 3, "polarity": "both"},
     "boosted": {"min_support": 0.0, "max_length": 3, "max_rules": 60},
 }
 
@@ -50,11 +50,11 @@ class RuleClassifier(Supervised):
         int | None, Whole("'cmar' and 'negation': how many rules are kept for each row; 4 by default.", 1, 1000)
     ] = None
     max_disjunction: Annotated[
-        int | None, Whole("'negation': most alternatives in a conclusion; 2, or 1 with exceptions.", 1, 3)
+        int | None, Whole("'negation': most alternatives in a conclusion; 1 by default.", 1, 3)
     ] = None
-    max_exceptions: Annotated[int | None, Whole("'negation': most rows that may contradict a rule; 0 by default.")] = (
-        None
-    )
+    max_exceptions: Annotated[
+        int | None, Whole("'negation': most rows that may contradict a rule: 3, or 0 with a disjunction.")
+    ] = None
     polarity: Annotated[
         str | None,
         Choice("'negation': what rules may do to a class; both by default.", "both", "prescribe", "exclude"),
@@ -63,9 +63,10 @@ class RuleClassifier(Supervised):
         int | None, Whole("Most conditions in a premise: 3 for 'boosted', else what `max_candidates` allows.", 1, 100)
     ] = None
     max_candidates: Annotated[
-        int | None, Whole("Premises stop growing before more are counted, and the notes say so; 200,000 by default.", 1)
+        int | None,
+        Whole("Premises stop growing before more are counted, and the notes say so; 1,000,000 by default.", 1),
     ] = None
-    max_rules: Annotated[int | None, Whole("'boosted': most rules; 60 by default.", 1, 2000)] = None
+    max_rules: Annotated[int | None, Whole("'boosted': most rules; 60 by default.", 1, 1000)] = None
     bins: Annotated[
         dict[str, list[float]] | None,
         Struct(ListOf(_Edge("Where to cut columns of numbers; the others are cut by entropy.")), "{age: [25, 40]}"),
@@ -82,8 +83,8 @@ class RuleClassifier(Supervised):
                     f"leave it out, or set algorithm to {' or '.join(users)}."
                 )
         check_one_kind_of_doubt(self.max_disjunction, self.max_exceptions)
-        if self.max_exceptions:
-            self.max_disjunction = 1
+        if (self.max_disjunction or 1) > 1:
+            self.max_exceptions = 0
         for name, default in defaults.items():
             if getattr(self, name) is None:
                 setattr(self, name, default)

@@ -15,6 +15,7 @@ from duckmine.models.rule_classifiers.voting import Vote, softmax
 from duckmine.models.rule_list import RuleList
 
 _CALIBRATION_ROWS = 5000
+_MANY_UNMATCHED = 0.1
 _SCALES = np.geomspace(0.5, 16, 16)
 # Enough for the commoner class to win a tied vote, and too little to change any other.
 _TIE_BREAK = 1e-6
@@ -73,6 +74,11 @@ def _vote(training: Training, items: Items, rules: Rules) -> Predictor:
     _, last = covering(items.bits, rules, np.zeros(len(rules)), items.everyone[None], items.everyone, 1)
     prior = size(items.members) / rows
     unmatched = (to_mask(items.members, rows) & (last[:rows] < 0)).sum(axis=1)
+    if len(rules) and unmatched.sum() > _MANY_UNMATCHED * rows:
+        training.notes.append(
+            f"No rule holds for {unmatched.sum() / rows:.0%} of the rows, which get the commonest class among them; "
+            "loosen the thresholds, or set algorithm to 'boosted'."
+        )
     vote = Vote.of(
         training.schema,
         [*map(items.rule, rules.items)],

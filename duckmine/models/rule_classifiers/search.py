@@ -64,10 +64,10 @@ class Goal:
         return _NEGATION_COST**self.negations
 
     def start(self, workers: Workers) -> None:
-        self._harvest(self.level[self._is_frequent(self.level)], np.ones(1), workers)
+        self._harvest(self.level[self._is_frequent(self.level)], np.zeros(1), workers)
 
     def candidates(self, most: int) -> Array:
-        """The `subsets` of the next level's premises, but no more than `most + 1`. Single items are always all given."""
+        """The `subsets` of the next level's premises, but no more than `most + 1`. Single items are all given."""
         level, length = self.level, self.level.premises.shape[1]
         if length == 0:
             return np.zeros((self.items.count * len(level.right), 1), np.int32)
@@ -105,7 +105,7 @@ class Goal:
             self.best,
             self._plain(level[ended if self.options["algorithm"] == "negation" else level.ceiling > to_beat]),
         ]
-        np.maximum(level.ceiling, to_beat[: len(level.ceiling)] * (level.premises.shape[1] > 0), out=level.ceiling)
+        np.maximum(level.ceiling, to_beat, out=level.ceiling)
         level = level[~ended]
         if self.negations:
             pieces = self._pieces(len(level.right), max(self.items.count, 1) ** self.negations)
