@@ -29,7 +29,7 @@ class Matcher:
         """For each rule, its rows as bits."""
         everyone = to_bits(np.ones(len(matrix), bool))
         tested = np.empty((len(self._tests), len(everyone)), np.uint64)
-        _test(np.require(matrix, np.float64, "CW"), self._tests, self._firsts, self._bounds, np.zeros(64), tested)
+        _test(np.ascontiguousarray(matrix, np.float64), self._tests, self._firsts, self._bounds, np.zeros(64), tested)
         holders = np.empty((len(self._rules), len(everyone)), np.uint64)
         _conjoin_each(tested, self._rules, everyone, holders)
         return holders

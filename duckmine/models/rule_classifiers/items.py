@@ -10,10 +10,11 @@ import numpy as np
 from duckmine.compute.arrays import Array
 from duckmine.compute.bitsets import size, to_bits
 from duckmine.errors import listing
+from duckmine.features.feature import Feature
 from duckmine.models.conditions import Condition, merged
 from duckmine.models.contract import Training
 from duckmine.models.matching import Matcher
-from duckmine.models.trees.binning import bin_cases
+from duckmine.models.trees.binning import Binned, bin_cases
 
 _CUT_CANDIDATES = 1024
 
@@ -22,23 +23,28 @@ _CUT_CANDIDATES = 1024
 class Items:
     """The rows are sorted by class, so that counting one class reads only its own words."""
 
+    features: Sequence[Feature]
     conditions: list[Condition]
-    """The items, and then the opposite of each."""
     bits: Array
+    """The rows of each item, and then those of each item's opposite."""
     members: Array
     """The rows of each class."""
     has_missing: Array
 
     @property
     def count(self) -> int:
-        return len(self.conditions) // 2
+        return len(self.conditions)
 
     @property
     def everyone(self) -> Array:
         return np.bitwise_or.reduce(self.members)
 
     def rule(self, items: Array) -> list[Condition]:
-        return merged(self.conditions[item] for item in items.tolist() if item >= 0)
+        return merged(self._condition(item) for item in items.tolist() if item >= 0)
+
+    def _condition(self, item: int) -> Condition:
+        condition = self.conditions[item % self.count]
+        return condition if item < self.count else condition.opposite(self.features[condition.feature])
 
 
 def itemize(training: Training, min_count: int) -> Items:
@@ -46,7 +52,7 @@ def itemize(training: Training, min_count: int) -> Items:
     features, classes = training.schema.features, training.classes
     given = {name.lower(): edges for name, edges in (training.options["bins"] or {}).items()}
     binned = bin_cases(training.cases, features, _CUT_CANDIDATES, training.workers, last_use=False)
-    items, uncut, has_missing = list[Condition](), [], ~binned.by_column.all(axis=1)
+    items, uncut, has_missing = list[Condition](), [], missing_by_feature(binned)
     for place, (feature, edges, bins) in enumerate(zip(features, binned.edges, binned.by_column, strict=True)):
         if feature.is_category:
             common = np.flatnonzero(np.bincount(bins)[1:] >= min_count).tolist()
@@ -67,14 +73,18 @@ def itemize(training: Training, min_count: int) -> Items:
     matrix = training.cases.subset(order).matrix(features, training.workers)
     bits = Matcher([[item] for item in items], len(features)).holders(matrix)
     frequent = np.flatnonzero(size(bits) >= min_count)
-    items = [items[number] for number in frequent]
     labels = training.target[order]
     return Items(
-        items + [item.opposite(features[item.feature]) for item in items],
+        features,
+        [items[number] for number in frequent],
         np.concatenate([bits[frequent], ~bits[frequent]]),
         np.array([to_bits(labels == label) for label in range(classes)]),
         has_missing,
     )
+
+
+def missing_by_feature(binned: Binned) -> Array:
+    return binned.by_column.min(axis=1) == 0
 
 
 def unknown(feature: int, is_category: bool) -> Condition:

@@ -82,9 +82,8 @@ class Vote(Predictor):
         rules, features, shares = conditions.feature_shares(self._rules)
         for label in np.unique(chosen):
             leads = self._weights * np.where(self._labels == label, 1, -1 / max(self._classes - 1, 1))
-            moves[chosen == label] = tally(holders, *matrix.shape, rules, features, leads[rules] * shares)[
-                chosen == label
-            ]
+            amounts = tally(holders, len(matrix), matrix.shape[1], rules, features, leads[rules] * shares)
+            moves[chosen == label] = amounts[chosen == label]
         return moves
 
     def grounds(self, matrix: Array, chosen: Array) -> list[str]:
@@ -97,7 +96,7 @@ class Vote(Predictor):
             named = [texts[number] for number in voters[:_NAMED_RULES]]
             if len(rest):
                 sums = np.bincount(self._labels[rest], self._weights[rest])
-                totals = (f"{self.schema.labels[label]} {sums[label]:+.3g}" for label in np.flatnonzero(sums))
+                totals = (f"{self.schema.labels[label]} {sums[label]:+.3g}" for label in np.flatnonzero(sums).tolist())
                 named.append(f"and {len(rest):,} lighter rule(s) ({', '.join(totals)})")
             return f" by the vote of {'; '.join(named)}" if named else " because no rule applies"
 
