@@ -76,9 +76,11 @@ def best_of_18(*names):
 
 def negation(*names):
     settings = {
-        f"{polarity}, {text}": {"polarity": polarity, **shape}
-        for text, shape in (("exact", SHAPES[0]), ("3 exceptions", SHAPES[3]), ("disjunction 2", SHAPES[4]))
-        for polarity in ("prescribe", "both", "exclude")
+        "exact prescriptions": {"polarity": "prescribe", "max_exceptions": 0},
+        "with negated items": {"polarity": "prescribe", "max_disjunction": 2},
+        "and exclusions": {"max_disjunction": 2},
+        "3 exceptions": {"polarity": "prescribe"},
+        "with exclusions": {},
     }
 
     def measure(name, frame):

@@ -1,11 +1,11 @@
 """The function that trains classifiers made of rules."""
 
-import math
 from collections.abc import Sequence
 from typing import Annotated, Any
 
 from duckmine.database.sources import Column, Table
 from duckmine.errors import Error
+from duckmine.functions.basket_inputs import _Edge
 from duckmine.functions.generalized import check_one_kind_of_doubt
 from duckmine.functions.parameters import Choice, ListOf, Number, Struct, Whole
 from duckmine.functions.training import Costs, Supervised
@@ -19,12 +19,6 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "negation": _MINING | {"coverage": 4, "max_disjunction": 1, "max_exceptions": 3, "polarity": "both"},
     "boosted": {"min_support": 0.0, "max_length": 3, "max_rules": 60},
 }
-
-
-class _Edge(Number):
-    def __init__(self, help: str) -> None:
-        super().__init__(help, -math.inf)
-        self.expected = "a number"
 
 
 class RuleClassifier(Supervised):
