@@ -6,8 +6,10 @@ from duckmine.functions import baskets as _baskets
 from duckmine.functions import distances as _distances
 from duckmine.functions import evaluation as _evaluation
 from duckmine.functions import forecasting as _forecasting
+from duckmine.functions import generalized as _generalized
 from duckmine.functions import networks as _networks
 from duckmine.functions import recommending as _recommending
+from duckmine.functions import rule_classifiers as _rule_classifiers
 from duckmine.functions import sequences as _sequences
 from duckmine.functions import trees as _trees
 from duckmine.functions import using as _using
@@ -19,6 +21,7 @@ cooccurrence = python_function(_baskets.Cooccurrence, as_relation)
 itemsets = python_function(_baskets.Itemsets, as_relation)
 rules = python_function(_baskets.Rules, as_relation)
 rules_sql = python_function(_baskets.RulesSql, as_value)
+generalized_rules = python_function(_generalized.GeneralizedRules, as_relation)
 sequence_rules = python_function(_sequences.SequenceRules, as_relation)
 recommender = python_function(_recommending.Recommender, as_relation)
 recommend = python_function(_recommending.Recommend, as_value)
@@ -36,6 +39,7 @@ som = python_function(_distances.Som, as_model)
 choose_k = python_function(_distances.ChooseK, as_relation)
 distance = python_function(_distances.Distance, as_row_values)
 neighbors = python_function(_distances.Neighbors, as_row_values)
+rule_classifier = python_function(_rule_classifiers.RuleClassifier, as_model)
 
 predict = python_function(_using.Predict, as_row_values)
 probability = python_function(_using.Probability, as_row_values)
@@ -69,6 +73,7 @@ __all__ = [
     "explain",
     "forecast",
     "forest",
+    "generalized_rules",
     "help",
     "hierarchical",
     "hit_rate",
@@ -85,6 +90,7 @@ __all__ = [
     "recommend",
     "recommender",
     "register",
+    "rule_classifier",
     "rules",
     "rules_sql",
     "score",

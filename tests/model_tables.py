@@ -12,6 +12,8 @@ CLASSIFIERS = {
     "boost": ("boost", {"trees": 30, "early_stopping": False, "max_leaves": 6}),
     "mlp": ("mlp", {"hidden": [12, 5], "epochs": 60, "learning_rate": 0.01}),
     "knn": ("knn", {"weights": {"order": 4, "it's": 4}, "vote": "distance", "id": "id"}),
+    **{name: ("rule_classifier", {"algorithm": name}) for name in ("cba", "cmar", "boosted")},
+    "negation": ("rule_classifier", {"algorithm": "negation", "max_disjunction": 2, "polarity": "both", "coverage": 2}),
 }
 ESTIMATORS = {name: CLASSIFIERS[name] for name in ("cart", "forest", "boost", "mlp", "knn")}
 

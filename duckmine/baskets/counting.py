@@ -74,7 +74,7 @@ class CountItemsets(BranchingSearch):
         """The kernels' `tails`, where each basket starts in it, and the code of each rank."""
         from duckmine.baskets import kernels
 
-        codes, sizes = (np.concatenate(part) for part in zip(*map(_codes_and_sizes, self._batches), strict=True))
+        codes, sizes = (np.concatenate(part) for part in zip(*map(codes_and_sizes, self._batches), strict=True))
         self._batches.clear()
         if len(codes) + len(sizes) >= 2**31:
             raise Error("The native engine takes up to 2 billion rows; set engine to 'sql'.")
@@ -105,7 +105,7 @@ class CountItemsets(BranchingSearch):
         return np.concatenate([tails for tails, _ in slabs]), heads, code_of[ranked]
 
 
-def _codes_and_sizes(baskets: pa.Array) -> tuple[Array, Array]:
+def codes_and_sizes(baskets: pa.Array) -> tuple[Array, Array]:
     offsets = list_offsets(baskets)
     items = baskets.values[offsets[0] : offsets[-1]]
     codes = view(items, np.int32 if items.type == pa.int32() else np.int64)

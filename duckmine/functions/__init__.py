@@ -1,26 +1,9 @@
 """The declarations of all public functions. They are listed in the order of these imports."""
 
-# ruff: noqa: I001
-from duckmine.functions import baskets
-from duckmine.functions import sequences
-from duckmine.functions import recommending
-from duckmine.functions import trees
-from duckmine.functions import networks
-from duckmine.functions import using
-from duckmine.functions import evaluation
-from duckmine.functions import forecasting
-from duckmine.functions import help
+# ruff: noqa: F401, I001
+from duckmine.functions import baskets, generalized, sequences, recommending
+from duckmine.functions import trees, rule_classifiers, networks, distances
+from duckmine.functions import using, evaluation, forecasting, help
 from duckmine.functions.declaration import DECLARED as FUNCTIONS
 
-__all__ = [
-    "FUNCTIONS",
-    "baskets",
-    "evaluation",
-    "forecasting",
-    "help",
-    "networks",
-    "recommending",
-    "sequences",
-    "trees",
-    "using",
-]
+__all__ = ["FUNCTIONS"]

@@ -36,7 +36,7 @@ def item_list(help: str) -> ListOf:
     return ListOf(_Item(help))
 
 
-class _Edge(Number):
+class Edge(Number):
     def __init__(self, help: str) -> None:
         super().__init__(help, float("-inf"))
         self.expected = "a number"
@@ -114,7 +114,7 @@ class Frequent(Baskets):
     item_label: Annotated[str | None, Text("A column of descriptions; each item is shown by its commonest.")] = None
     bins: Annotated[
         dict[str, list[float]] | None,
-        Struct(ListOf(_Edge("With neither `basket` nor `item`: where to cut columns of numbers.")), "{age: [25, 40]}"),
+        Struct(ListOf(Edge("With neither `basket` nor `item`: where to cut columns of numbers.")), "{age: [25, 40]}"),
     ] = None
 
     def default_thresholds(self) -> tuple[float, int]:

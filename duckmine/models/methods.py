@@ -12,6 +12,7 @@ _MODULES = {
     "hierarchical": "duckmine.models.clusters.hierarchy",
     "som": "duckmine.models.clusters.kohonen",
     "knn": "duckmine.models.neighbors.knn",
+    "rule_classifier": "duckmine.models.rule_classifiers.learning",
 }
 
 
