@@ -1,5 +1,6 @@
 """Timing, data and tables for the benchmarks."""
 
+import ctypes
 import os
 import resource
 import statistics
@@ -42,6 +43,7 @@ def in_new_process(*arguments: str) -> str:
 
 def extra_peak_megabytes(job: Callable[[], object], process: int | str = "self") -> float:
     """How far the job raises the process's memory above what it holds now. Linux only."""
+    ctypes.pythonapi.malloc_trim(0)  # Or the job could hide in memory that was freed but kept.
     Path(f"/proc/{process}/clear_refs").write_text("5")
     before = int(Path(f"/proc/{process}/statm").read_text().split()[1]) * resource.getpagesize()
     job()

@@ -1,5 +1,6 @@
 """The shape of work that a query hands to Python."""
 
+import threading
 from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
@@ -7,6 +8,8 @@ from duckmine.compute.workers import Workers
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+_BATCHES_PER_BLOCK = 16
 
 
 class Task:
@@ -25,11 +28,29 @@ class Task:
 
 
 class Gathering(Task):
-    """Keeps each input's batches as they come."""
+    """Keeps each input's batches.
+
+    DuckDB's batch is freed only with its last column. So batches are joined into blocks whose columns can be freed
+    one by one.
+    """
 
     def __init__(self, options: dict[str, Any]) -> None:
         super().__init__(options)
         self.batches: defaultdict[str, list[pa.Array]] = defaultdict(list)
+        self._joined: defaultdict[str, int] = defaultdict(int)
+        self._lock = threading.Lock()
 
     def feed(self, part: str, rows: "pa.Array") -> None:
-        self.batches[part].append(rows)
+        import pyarrow as pa
+
+        with self._lock:
+            batches = self.batches[part]
+            batches.append(rows)
+            small = batches[self._joined[part] :]
+            if len(small) < _BATCHES_PER_BLOCK:
+                return
+            del batches[self._joined[part] :]
+        block = pa.concat_arrays(small, pa.system_memory_pool())
+        with self._lock:
+            batches.insert(0, block)
+            self._joined[part] += 1

@@ -1,5 +1,6 @@
 """Rows gathered from a query, in an order that depends on nothing but their contents and the seed."""
 
+import ctypes
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -11,6 +12,10 @@ from duckmine.compute.arrays import Array, nulls, starts, to_arrow, to_struct, v
 from duckmine.compute.workers import Workers
 from duckmine.features.encoder import Encoder
 from duckmine.features.feature import Feature
+
+_BATCH_ROWS = 4096
+# glibc keeps freed blocks for the thread that made them, where the learner's arrays cannot reuse them.
+_return_free_memory = getattr(ctypes.pythonapi, "malloc_trim", lambda _: None)
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,7 @@ class Cases:
 
     def first_batch(self) -> "Cases":
         """The cases that arrived first, which are quick to read. Which they are is chance: no result may show it."""
-        rows = len(next(iter(self.inputs.values())).chunk(0))
+        rows = min(_BATCH_ROWS, self.stored_rows)
         inputs = {name: column[:rows] for name, column in self.inputs.items()}
         return Cases(inputs, {}, self.order[self.order < rows])
 
@@ -52,7 +57,8 @@ class Cases:
 
     def release(self, name: str) -> None:
         """Free an input, for this and every subset."""
-        del self.inputs[name]
+        if self.inputs.pop(name).nbytes > 1 << 20:
+            _return_free_memory(0)
 
     def numbers(self, role: str) -> Array:
         """A role of doubles, with NaN for NULL."""
@@ -70,10 +76,15 @@ class Cases:
 
     def encode(self, features: Sequence[Feature]) -> Array:
         """The matrix of some features of one column."""
+        matrix, order = self.encode_unordered(features)
+        return matrix if order is None else matrix.take(order, axis=0)
+
+    def encode_unordered(self, features: Sequence[Feature]) -> tuple[Array, Array | None]:
+        """As `encode`, but perhaps in another order, which saves a shuffle. If so, also the row of each case."""
         name = features[0].column
-        if len(self) < len(self.inputs[name]) / 4:
-            return Encoder(features).encode(to_struct(**{name: self.column(name)}))
-        return Encoder(features).encode(to_struct(**{name: _whole(self.inputs[name])})).take(self.order, axis=0)
+        if len(self) < len(self.inputs[name]):
+            return Encoder(features).encode(to_struct(**{name: self.column(name)})), None
+        return Encoder(features).encode(to_struct(**{name: _whole(self.inputs[name])})), self.order
 
     def matrix(self, features: Sequence[Feature], workers: Workers, dtype: type = np.float64) -> Array:
         matrix: Array = np.empty((len(self), len(features)), dtype)
@@ -92,7 +103,7 @@ class Cases:
     def each_batch(self, features: Sequence[Feature], use: Callable[[slice, Array], object], workers: Workers) -> None:
         """Gives `use` the place and the matrix of each batch as it was gathered. That is quicker than any order."""
         names, encoder = [*dict.fromkeys(feature.column for feature in features)], Encoder(features)
-        batches = pa.Table.from_arrays([self.inputs[name] for name in names], names).to_batches()
+        batches = pa.Table.from_arrays([self.inputs[name] for name in names], names).to_batches(_BATCH_ROWS)
         firsts = starts(list(map(len, batches)))
 
         def encode(place: int) -> None:
@@ -127,4 +138,4 @@ def _fields(structs: pa.ChunkedArray) -> dict[str, pa.ChunkedArray]:
 def _whole(column: pa.ChunkedArray) -> pa.Array:
     if pa.types.is_string(column.type) or pa.types.is_string_view(column.type):
         column = column.cast(pa.large_string())  # One array of the narrow type holds only 2 GB.
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    return column.chunk(0) if column.num_chunks == 1 else pa.concat_arrays(column.chunks, pa.system_memory_pool())

@@ -50,7 +50,9 @@ def handle(model: str, owner: str, purpose: str, row_type: str = "NULL", label: 
 
     `before` is bound ahead of the model, whose own text may hold other calls.
     """
-    return render("model_handle", model=before + model, owner=owner, purpose=purpose, row_type=row_type, label=label)
+    return render(
+        "model_handle", model=model, before=before, owner=owner, purpose=purpose, row_type=row_type, label=label
+    )
 
 
 def as_inputs(row: str, model: str) -> str:
@@ -97,18 +99,27 @@ def keep_model(owner: dict[str, Any], digest: str) -> bool:
 
 
 @udf("load_model", "STRUCT(handle BIGINT, refusal VARCHAR)", volatile=False)
-def load_model(
-    owner: dict[str, Any], stored: dict[str, Any], payload: Any, use: dict[str, Any], threads: int
-) -> dict[str, Any]:
+def load_model(owner: dict[str, Any], stored: dict[str, Any], payload: Any) -> dict[str, Any]:
     from duckmine.models import loading
 
     try:
-        model = loading.model_from(stored, payload)
-        loading.check_use(model, **use)
+        return {"handle": custody.hold(owner, loading.model_from(stored, payload)), "refusal": None}
     except Error as refusal:
         return {"handle": None, "refusal": str(refusal)}
+
+
+@udf("unfit", "VARCHAR", volatile=False)
+def unfit(handle: int, purpose: str, row_type: str | None, label: str | None, threads: int) -> str | None:
+    """Why the model cannot serve this call; NULL if it can."""
+    from duckmine.models import loading
+
+    model = custody.get(handle)
     model.predictor.threads = threads
-    return {"handle": custody.hold(owner, model), "refusal": None}
+    try:
+        loading.check_use(model, purpose, row_type, label)
+    except Error as refusal:
+        return str(refusal)
+    return None
 
 
 def model_of(handle: Batch) -> Any:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from duckmine.compute.arrays import Array, starts
-from duckmine.compute.jit import lean_kernel
+from duckmine.compute.jit import helper, kernel, lean_kernel
 from duckmine.compute.workers import Workers
 from duckmine.features.cases import Cases, column_spans
 from duckmine.features.feature import Feature
@@ -36,10 +36,7 @@ class Binned:
     def of_other_cases(self, cases: Cases, workers: Workers) -> Array:
         """Their bins, by row."""
         columns = np.ascontiguousarray(cases.matrix(self.features, workers).T)
-        by_column = np.empty(columns.shape, np.uint16)
-        for values, edges, feature, bins in zip(columns, self.edges, self.features, by_column, strict=True):
-            _assign(values, _padded(edges), feature.is_category, bins)
-        return np.ascontiguousarray(by_column.T)
+        return np.column_stack(list(map(_bins_of, columns, self.edges)))
 
 
 def bin_cases(cases: Cases, features: Sequence[Feature], max_bins: int, workers: Workers, last_use: bool) -> Binned:
@@ -48,14 +45,16 @@ def bin_cases(cases: Cases, features: Sequence[Feature], max_bins: int, workers:
     edges = [np.zeros(0)] * len(features)
 
     def bin_column(span: slice) -> None:
-        matrix = cases.encode(features[span])
+        matrix, order = cases.encode_unordered(features[span])
         if last_use:
             cases.release(features[span.start].column)
         for place, strided in enumerate(matrix.T, span.start):
             values = np.ascontiguousarray(strided)
             if not features[place].is_category:
-                edges[place] = _edges(values, max_bins)
-            _assign(values, _padded(edges[place]), features[place].is_category, by_column[place])
+                sample = values[:_SAMPLE_ROWS] if order is None else values[order[:_SAMPLE_ROWS]]
+                edges[place] = _edges(values, sample, max_bins)
+            bins = _bins_of(values, edges[place])
+            by_column[place] = bins if order is None else bins.take(order, mode="clip")
 
     workers = workers.sized_for(len(cases))
     workers.map(bin_column, column_spans(features), "binning columns")
@@ -64,8 +63,8 @@ def bin_cases(cases: Cases, features: Sequence[Feature], max_bins: int, workers:
     return Binned(features, edges, by_column, by_row)
 
 
-def _edges(values: Array, max_bins: int) -> Array:
-    ordered = _sorted_known(values[:_SAMPLE_ROWS])
+def _edges(values: Array, sample: Array, max_bins: int) -> Array:
+    ordered = _sorted_known(sample)
     steps = np.flatnonzero(ordered[1:] != ordered[:-1])
     if len(values) > _SAMPLE_ROWS and len(steps) < max_bins:
         # Few values, so each will have its bin, and the sample may have missed a rare one.
@@ -90,10 +89,6 @@ def _edges(values: Array, max_bins: int) -> Array:
     return np.append(_round_between(ordered[steps], ordered[steps + 1]), sys.float_info.max)
 
 
-def _padded(edges: Array) -> Array:
-    return np.append(edges, np.full((1 << len(edges).bit_length()) - len(edges), np.inf))
-
-
 def _sorted_known(values: Array) -> Array:
     ordered = np.sort(values)
     return ordered[: np.searchsorted(ordered, np.nan)]
@@ -108,20 +103,39 @@ def _round_between(lower: Array, upper: Array) -> Array:
     return np.where((lower <= rounded) & (rounded < upper), rounded + 0.0, lower)
 
 
-@lean_kernel
-def _assign(values: Array, edges: Array, is_category: bool, bins: Array) -> None:
-    """`edges` is padded to a power of two. A block's binary searches advance together, so that they overlap."""
-    for first in range(0, len(values), 256):
-        rows = range(np.uint64(first), np.uint64(min(first + 256, len(values))))
-        for row in rows:
-            bins[row] = np.uint16(values[row]) if is_category and values[row] >= 0 else 0
-        step = np.uint64(len(edges) >> 1)
-        while step:
-            for row in rows:
-                bins[row] += step * np.uint64(edges[np.uint64(bins[row]) + step - np.uint64(1)] < values[row])
-            step >>= np.uint64(1)
-        for row in rows:
-            bins[row] += values[row] == values[row]
+@helper
+def _cell(value: float, start: float, scale: float, cells: int) -> np.uint32:
+    place = (value - start) * scale
+    return np.uint32(min(place, cells - 1.0) if place > 0 else 0.0)
+
+
+@kernel
+def _bins_of(values: Array, edges: Array) -> Array:
+    """A fine grid over the bulk of the edges leaves most values one comparison away from their bin."""
+    bins = np.empty(len(values), np.uint16)
+    if len(edges) == 0:
+        for row in range(len(values)):
+            bins[row] = np.uint16(values[row] + 1) if values[row] >= 0 else 0
+        return bins
+    cells, outer = min(16 * len(edges), 16_384), len(edges) // 8
+    start = edges[outer]
+    scale = min(0.5 * cells / (edges[max(outer, len(edges) - 2 - outer)] - start), 1e300)
+    start -= 0.25 * cells / max(scale, 1e-290)
+    edges_before = np.zeros(cells + 1, np.uint16)
+    for edge in edges:
+        edges_before[_cell(edge, start, scale, cells) + 1] += 1
+    for cell in range(cells):
+        edges_before[cell + 1] += edges_before[cell]
+    for row in range(len(values)):
+        value = values[row]
+        at = _cell(value, start, scale, cells)
+        low, count = np.uint64(edges_before[at]), np.int64(edges_before[at + 1] - edges_before[at])
+        while count > 1:
+            half = count >> 1
+            low += np.uint64(half * (edges[low + np.uint64(half - 1)] < value))
+            count -= half
+        bins[row] = (low + np.uint64(1 + (edges[low] < value))) * np.uint64(value == value)
+    return bins
 
 
 @lean_kernel

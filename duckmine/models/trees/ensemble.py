@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -125,6 +126,10 @@ class Ensemble(Predictor):
         if not sound:
             raise ValueError("its trees are not well formed")
 
+    @cached_property
+    def _packed(self) -> Array:
+        return walking.packed(self.tests)
+
     def summary(self) -> str:
         facts = "".join(f", {name.replace('_', ' ')} {plain(value, 3)}" for name, value in self.state["facts"].items())
         return f"{len(self.roots):,} trees, {np.count_nonzero(self.nodes[:, CHILDREN] == 0):,} leaves{facts}"
@@ -134,7 +139,7 @@ class Ensemble(Predictor):
         if self.shares_missing:
             self.follow(matrix, np.full(len(matrix), -1), totals)
         else:
-            walking.add_leaf_values(self.tests, self.roots, self.columns, self.values, matrix, totals)
+            walking.add_leaf_values(self.tests, self._packed, self.roots, self.columns, self.values, matrix, totals)
         totals = (totals / len(self.roots) if self.link == "mean" else totals) + self.base
         if self.link == "logistic":
             totals = 1 / (1 + np.exp(np.minimum(-totals, 300)))

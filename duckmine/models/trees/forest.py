@@ -18,8 +18,8 @@ restore = Ensemble
 
 _EXACT_ROWS = 2000
 _BINS = 256
-# The default leaf grows with the table past this many rows, so that the model's size stays bounded.
-_ROWS_PER_UNIT_LEAF = 50_000
+# The default leaf grows with the table by one with each so many rows, so that the model's size stays bounded.
+_ROWS_PER_UNIT_LEAF = 15_000
 
 
 def learn(training: Training) -> Predictor:
@@ -30,7 +30,7 @@ def learn(training: Training) -> Predictor:
     )
     rows, settings, origin = training_rows(training, binned)
     settings = settings._replace(
-        min_leaf=float(options["min_leaf"] or max(1 if classes else 3, count // _ROWS_PER_UNIT_LEAF)),
+        min_leaf=float(options["min_leaf"] or (1 if classes else 3) + count // _ROWS_PER_UNIT_LEAF),
         features_per_split=options["max_features"]
         or max(1, int(len(features) ** 0.5) if classes else -(-len(features) // 3)),
     )

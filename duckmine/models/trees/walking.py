@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from duckmine.compute.arrays import Array
+from duckmine.compute.intrinsics import float_from_bits
 from duckmine.compute.jit import helper, kernel
 from duckmine.models.trees.layout import (
     CHILDREN,
@@ -28,10 +29,40 @@ class Tests(NamedTuple):
     listed: Array
 
 
+# The second word of a packed node: these flags, its feature above them, and its first child in the high half.
+_INNER, _UNKNOWN_GOES_SECOND, _BY_MASK, _BY_LIST = 1, 2, 4, 8
+_FEATURE_SHIFT, _FIRST_SHIFT = 4, 32
+
+
 def leaves_of_bins(tree: Tree, by_row: Array, rows: Array) -> Array:
     """The leaf of each of `rows` in a tree that shares no missing values."""
     thresholds = np.where(tree.nodes[:, LIST_END] > tree.nodes[:, LIST_BEGIN], np.nan, tree.nodes[:, CUT])
-    return _leaves_of_bins(Tests(tree.nodes, thresholds, tree.listed), by_row, rows)
+    tests = Tests(tree.nodes, thresholds, tree.listed)
+    return _leaves_of_bins(tests, packed(tests), by_row, rows)
+
+
+@kernel
+def packed(tests: Tests) -> Array:
+    """Two words for each node, enough to take most steps without a branch.
+
+    The first is the threshold's bits or, for low category codes, a mask of those that go to the second child.
+    """
+    nodes, words = tests.nodes, np.empty((len(tests.nodes), 2), np.int64)
+    bits = tests.thresholds.view(np.int64)
+    for node in range(len(nodes)):
+        test, flags = (
+            bits[node],
+            _INNER * (nodes[node, CHILDREN] > 0) + _UNKNOWN_GOES_SECOND * (nodes[node, DEFAULT] == 1),
+        )
+        if nodes[node, CHILDREN] and tests.thresholds[node] != tests.thresholds[node]:
+            test, fits = -np.int64(nodes[node, DEFAULT]), nodes[node, CHILDREN] == 2
+            for entry in range(nodes[node, LIST_BEGIN], nodes[node, LIST_END]):
+                fits &= 0 <= tests.listed[entry, 0] < 63
+                test ^= 1 << (tests.listed[entry, 0] & 63)
+            flags += _BY_MASK if fits else _BY_LIST
+        words[node, 0] = test
+        words[node, 1] = (nodes[node, FIRST] << _FIRST_SHIFT) + (nodes[node, FEATURE] << _FEATURE_SHIFT) + flags
+    return words
 
 
 @helper
@@ -50,26 +81,33 @@ def _branch(tests: Tests, node: np.uint64, value: float, missing: bool) -> int:
 
 
 @helper
-def _descend(tests: Tests, root: int, matrix: Array, count: int, leaves: Array, active: Array) -> None:
+def _descend(tests: Tests, words: Array, root: int, matrix: Array, count: int, leaves: Array, active: Array) -> None:
     """The first `count` rows all take one step at a time, so that the processor overlaps their walks."""
-    nodes = tests.nodes
     for row in range(count):
         leaves[row], active[row] = root, row
-    count *= nodes[root, CHILDREN] > 0
-    while count:
+    left = np.uint64(count * (words[root, 1] & _INNER))
+    while left:
         still = np.uint64(0)
-        for place in range(np.uint64(count)):
+        for place in range(left):
             row = active[place]
             node = np.uint64(leaves[row])
-            value = matrix[row, np.uint32(nodes[node, FEATURE])]
-            child = np.uint32(nodes[node, FIRST] + _branch(tests, node, value, value != value))
+            test, word = words[node, 0], words[node, 1]
+            value = matrix[row, np.uint32(word) >> np.uint32(_FEATURE_SHIFT)]
+            second = np.int64(value > float_from_bits(test)) | (np.int64(value != value) & (word >> 1))
+            if word & _BY_LIST:
+                second = _branch(tests, node, value, value != value)
+            else:
+                # Unknown values and high codes read bit 63, which says where unlisted categories go.
+                by_mask = (test >> (np.int64(max(value, 0.0) if value < 63 else 63.0) & 63)) & 1
+                second ^= (second ^ by_mask) & (word >> 2) & 1
+            child = np.uint32((word >> _FIRST_SHIFT) + second)
             leaves[row], active[still] = child, row
-            still += np.uint64(nodes[child, CHILDREN] > 0)
-        count = np.int64(still)  # type: ignore[assignment]
+            still += np.uint64(words[child, 1] & _INNER)
+        left = still
 
 
 @kernel
-def _leaves_of_bins(tests: Tests, by_row: Array, rows: Array) -> Array:
+def _leaves_of_bins(tests: Tests, words: Array, by_row: Array, rows: Array) -> Array:
     leaves, active = np.empty(len(rows), np.uint32), np.empty(_BLOCK, np.uint32)
     block = np.empty((_BLOCK, by_row.shape[1]))
     for first in range(0, len(rows), _BLOCK):
@@ -78,18 +116,20 @@ def _leaves_of_bins(tests: Tests, by_row: Array, rows: Array) -> Array:
             bins = by_row[rows[first + place]]
             for feature in range(len(bins)):
                 block[place, feature] = bins[feature] - 1 if bins[feature] else np.nan
-        _descend(tests, 0, block, count, leaves[first:], active)
+        _descend(tests, words, 0, block, count, leaves[first:], active)
     return leaves
 
 
 @kernel
-def add_leaf_values(tests: Tests, roots: Array, columns: Array, values: Array, matrix: Array, totals: Array) -> None:
+def add_leaf_values(
+    tests: Tests, words: Array, roots: Array, columns: Array, values: Array, matrix: Array, totals: Array
+) -> None:
     """Add each tree's leaf values to `totals`, from the tree's column on. No missing value may be shared."""
     leaves, active = np.empty(_BLOCK, np.uint32), np.empty(_BLOCK, np.uint32)
     for tree in range(len(roots)):
         for first in range(0, len(matrix), _BLOCK):
             count = min(_BLOCK, len(matrix) - first)
-            _descend(tests, roots[tree], matrix[first:], count, leaves, active)
+            _descend(tests, words, roots[tree], matrix[first:], count, leaves, active)
             for output in range(values.shape[1]):
                 column = np.uint64(columns[tree] + output)
                 for row in range(np.uint64(count)):
