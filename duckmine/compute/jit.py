@@ -15,6 +15,14 @@ def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
 
 
+def brief_kernel(function: Function) -> Function:
+    """A kernel that keeps the GIL. Handing it to another thread and back takes longer than a few microseconds' work.
+
+    NumPy hands it over in every operation, so scoring, which DuckDB calls from several threads, avoids NumPy.
+    """
+    return cast(Function, numba.njit(cache=True, error_model="numpy")(function))
+
+
 def lean_kernel(function: Function) -> Function:
     """A kernel that allocates no array. It counts no references, which in tight code can cost more than the work."""
     return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy", _nrt=False)(function))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from duckmine.compute.arrays import Array
+from duckmine.compute.jit import brief_kernel
 from duckmine.compute.workers import Workers
 from duckmine.features.cases import Cases
 from duckmine.features.feature import Feature
@@ -125,12 +126,8 @@ class Decide:
         self._gains = None if costs is None else -costs / max(costs.max(), 1e-300)
 
     def __call__(self, outputs: Array) -> Array:
-        # A label at a time: NumPy is slow to reduce along a short axis.
-        scores = list((outputs if self._gains is None else np.einsum("ra,ap->rp", outputs, self._gains)).T)
-        enough, chosen = np.maximum.reduce(scores) - self.TIE, np.zeros(len(outputs), np.int64)
-        for place in range(len(scores) - 1, -1, -1):
-            chosen[scores[place] >= enough] = place
-        return chosen
+        scores = outputs if self._gains is None else np.einsum("ra,ap->rp", outputs, self._gains)
+        return _first_of_the_best(np.ascontiguousarray(scores), self.TIE)
 
     def sql(self, outputs: list[str], steps: SqlSteps) -> str:
         """The place of the chosen label."""
@@ -142,3 +139,16 @@ class Decide:
             )
         [enough] = steps.add([f"{steps.greatest(scores)} - {self.TIE}"])
         return f"CASE {' '.join(f'WHEN {score} >= {enough} THEN {place}' for place, score in enumerate(scores))} END"
+
+
+@brief_kernel
+def _first_of_the_best(scores: Array, tie: float) -> Array:
+    chosen = np.empty(len(scores), np.int64)
+    for row in range(len(scores)):
+        best, place = scores[row, 0], 0
+        for label in range(1, scores.shape[1]):
+            best = max(best, scores[row, label])
+        for label in range(scores.shape[1] - 1, -1, -1):
+            place = label if scores[row, label] >= best - tie else place
+        chosen[row] = place
+    return chosen

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from duckmine.compute.arrays import Array, to_doubles, to_struct
+from duckmine.compute.arrays import Array, to_arrow, to_doubles, to_struct
 from duckmine.compute.workers import Workers
 from duckmine.errors import Error, remedy
 from duckmine.features.encoder import Encoder
@@ -51,10 +51,10 @@ class Fitted:
         return np.concatenate(workers.map(self.predictor.outputs, batches))
 
     def predict(self, rows: pa.Array) -> pa.Array:
-        """The estimate, or the place of the label, from 1."""
+        """The estimate, or the place of the label."""
         matrix = self.encoder.encode(rows)
         if self.schema.labels:
-            return to_doubles(self.predictor.choices(matrix, self.decide) + 1)
+            return to_arrow(self.predictor.choices(matrix, self.decide))
         return to_doubles(self.predictor.outputs(matrix)[:, 0])
 
     def probability(self, rows: pa.Array, labels: pa.Array) -> pa.Array:
@@ -72,7 +72,7 @@ class Fitted:
         if self.schema.labels:
             chosen, wanted = self.decide(outputs), self.scored_label(label)
             columns = (
-                chosen + 1,
+                chosen,
                 outputs[np.arange(len(rows)), chosen],
                 nothing if wanted is None else outputs[:, wanted],
             )

@@ -25,8 +25,6 @@ class Describe(ModelTask):
     def compute(self, workers: Workers) -> pa.Array:
         model = self.model
         parts = model.predictor.describe(model.decide)
-        if model.schema.labels:
-            parts = [part._replace(prediction=part.prediction + 1) for part in parts]
         columns = {name: [getattr(part, name) for part in parts] for name in Part._fields}
         return to_struct(
             **{k: to_text(v) if k in ("kind", "description") else to_doubles(v) for k, v in columns.items()}

@@ -73,10 +73,10 @@ def with_checks(expression: str) -> str:
 
 
 def prediction(number: str, model: str) -> str:
-    """What the UDFs' `number` stands for: the label in that place or, if there are no labels, itself."""
+    """What the UDFs' `number` stands for: the label in that place, from 0, or, if there are no labels, itself."""
     labels = f"(SELECT __dm_model.labels FROM {model} __dm_model LIMIT 1)"
     return (
-        f"CASE WHEN len({labels}) > 0 THEN {labels}[CAST({number} AS BIGINT)] "
+        f"CASE WHEN len({labels}) > 0 THEN {labels}[CAST({number} AS BIGINT) + 1] "
         f"ELSE cast_to_type({number}, {labels}[1]) END"
     )
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from duckmine.compute.arrays import Array
+from duckmine.compute.jit import brief_kernel
 from duckmine.features.distance import Space, squared_distances, squared_lengths
 from duckmine.features.sql_steps import SqlSteps
 from duckmine.models.clusters.assigning import Centres
@@ -26,6 +27,15 @@ def numbered(schema: Schema, clusters: int) -> Schema:
 def largest_first(centres: Array, sizes: Array) -> Array:
     """The clusters by size, and those of one size by their centres."""
     return np.lexsort([*centres.T[::-1], -sizes])
+
+
+@brief_kernel
+def _owners_and_doubts(owners: Array, nearest: Array, margins: Array) -> tuple[Array, Array]:
+    chosen, unsure, count = np.empty(len(nearest), np.int64), np.empty(len(nearest) + 1, np.int64), 0
+    for row in range(len(nearest)):
+        chosen[row], unsure[count] = owners[nearest[row]], row
+        count += margins[row] <= 0
+    return chosen, unsure[:count]
 
 
 class Segments(Predictor):
@@ -72,7 +82,7 @@ class Segments(Predictor):
 
     def choices(self, matrix: Array, decide: Decide) -> Array:
         nearest, margins = self._centres.nearest(self.space.points(matrix, np.float32))
-        chosen, unsure = self._owners[nearest], np.flatnonzero(margins <= 0)
+        chosen, unsure = _owners_and_doubts(self._owners, nearest, margins)
         if len(unsure):
             chosen[unsure] = decide(self.outputs(matrix[unsure]))
         return chosen

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from duckmine.compute.arrays import Array, starts
-from duckmine.compute.jit import lean_kernel
+from duckmine.compute.jit import brief_kernel, lean_kernel
 from duckmine.features.feature import plain
 from duckmine.features.sql_steps import SqlSteps
 from duckmine.models.conditions import Condition
@@ -90,6 +90,27 @@ def _renumber(nodes: Array, roots: Array, list_starts: Array, listed: Array, pla
     return lists
 
 
+@brief_kernel
+def _linked(totals: Array, divisor: int, base: Array, logistic: bool, softmax: bool, only_second: bool) -> Array:
+    width, first = totals.shape[1], int(only_second)
+    outputs = np.empty((len(totals), width + first))
+    for row in range(len(totals)):
+        highest, odds = -np.inf, 0.0
+        for column in range(width):
+            outputs[row, first + column] = totals[row, column] / divisor + base[column]
+            highest = max(highest, outputs[row, first + column])
+        for column in range(width if softmax else 0):
+            outputs[row, column] = np.exp(outputs[row, column] - highest)
+            odds += outputs[row, column]
+        for column in range(width if softmax else 0):
+            outputs[row, column] /= odds
+        if only_second:
+            if logistic:
+                outputs[row, 1] = 1 / (1 + np.exp(min(-outputs[row, 1], 300)))
+            outputs[row, 0] = 1 - outputs[row, 1]
+    return outputs
+
+
 class Ensemble(Predictor):
     """`link` turns `base` plus the leaves' values into outputs: 'mean', 'sum', 'logistic' or 'softmax'.
 
@@ -135,18 +156,15 @@ class Ensemble(Predictor):
         return f"{len(self.roots):,} trees, {np.count_nonzero(self.nodes[:, CHILDREN] == 0):,} leaves{facts}"
 
     def outputs(self, matrix: Array) -> Array:
-        totals = np.zeros((len(matrix), len(self.base)))
         if self.shares_missing:
+            totals = np.zeros((len(matrix), len(self.base)))
             self.follow(matrix, np.full(len(matrix), -1), totals)
         else:
-            walking.add_leaf_values(self.tests, self._packed, self.roots, self.columns, self.values, matrix, totals)
-        totals = (totals / len(self.roots) if self.link == "mean" else totals) + self.base
-        if self.link == "logistic":
-            totals = 1 / (1 + np.exp(np.minimum(-totals, 300)))
-        elif self.link == "softmax":
-            totals = np.exp(totals - totals.max(axis=1, keepdims=True))
-            totals /= totals.sum(axis=1, keepdims=True)
-        return self.widened(totals)
+            trees = (self.roots, self.columns, self.values)
+            totals = walking.sum_leaf_values(self.tests, self._packed, *trees, matrix, len(self.base))
+        divisor = len(self.roots) if self.link == "mean" else 1
+        logistic, softmax = self.link == "logistic", self.link == "softmax"
+        return _linked(totals, divisor, self.base, logistic, softmax, self._only_second_class)
 
     def widened(self, values: Array) -> Array:
         return np.concatenate([1 - values, values], axis=1) if self._only_second_class else values

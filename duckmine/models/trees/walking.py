@@ -121,10 +121,11 @@ def _leaves_of_bins(tests: Tests, words: Array, by_row: Array, rows: Array) -> A
 
 
 @kernel
-def add_leaf_values(
-    tests: Tests, words: Array, roots: Array, columns: Array, values: Array, matrix: Array, totals: Array
-) -> None:
-    """Add each tree's leaf values to `totals`, from the tree's column on. No missing value may be shared."""
+def sum_leaf_values(
+    tests: Tests, words: Array, roots: Array, columns: Array, values: Array, matrix: Array, width: int
+) -> Array:
+    """Each tree adds its leaf's values to a row of `width` totals, from its column on. No value may be shared."""
+    totals = np.zeros((len(matrix), width))
     leaves, active = np.empty(_BLOCK, np.uint32), np.empty(_BLOCK, np.uint32)
     for tree in range(len(roots)):
         for first in range(0, len(matrix), _BLOCK):
@@ -134,6 +135,7 @@ def add_leaf_values(
                 column = np.uint64(columns[tree] + output)
                 for row in range(np.uint64(count)):
                     totals[np.uint64(first) + row, column] += values[leaves[row], output]
+    return totals
 
 
 @kernel
@@ -147,7 +149,7 @@ def follow_paths(
     outputs: Array,
     totals: Array,
 ) -> tuple[Array, Array]:
-    """As `add_leaf_values`, but slowly and in full, following every branch where a value is shared.
+    """As `sum_leaf_values`, but into `totals`, slowly and in full, following every branch where a value is shared.
 
     Returns how much each feature's tests moved each row's column `outputs[row]`, and the node where each
     row's path in the last tree ends or is first shared.
