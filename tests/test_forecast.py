@@ -101,6 +101,7 @@ def test_no_later_value_reaches_a_forecast(method):
             "15 minutes",
         ),
         ("[1990, 1995, 2005]", [2010, 2015], "5"),
+        ("[202411, 202412, 202413]", [202414, 202415], "1"),
     ],
 )
 def test_it_finds_the_step(con, times, following, step):
@@ -190,6 +191,8 @@ def test_row_order_and_threads_change_nothing(con):
         ("SELECT 1 t, 1 v LIMIT 0", {}, "no rows"),
         ("SELECT 1 t, NULL::INT v", {}, "no row with both"),
         ("SELECT 'a' t, 1 v", {}, "time names 't', which is VARCHAR"),
+        ("SELECT unnest([20240227, 20240228, 20240229]) t, 1 v", {}, "read as dates.*'%Y%m%d'"),
+        ("SELECT 202401 + range t, 1 v FROM range(12)", {}, "read as dates.*'%Y%m'"),
         ("SELECT 1 t, 'a' v", {}, "value names 'v'"),
         ("SELECT 1 t, 1 v", {"method": "boots"}, "did you mean 'boost'"),
         ("SELECT 1 t, 1 v", {"method": "tree", "options": {"algorithm": "c45"}}, "for classes"),

@@ -34,6 +34,11 @@ class Timeline:
             return cls(dated, in_months, earliest - (earliest - _FIRST_MONDAY * (step == "week")) % stride, stride)
         if len(distinct) < 2:
             raise Error("time has only one value, which shows no step; pass a longer history.")
+        if not dated and (pattern := _date_pattern(distinct)):
+            raise Error(
+                f"time holds numbers that read as dates, such as {distinct[-1]}, and would be counted on past the "
+                f"calendar; convert them with strptime(CAST(... AS VARCHAR), '{pattern}'), or number them from 1."
+            )
         found = cls(dated, False, int(distinct[0]), int(np.gcd.reduce(np.diff(distinct))))
         for ahead in (0, 1) if dated else ():
             months = _months(distinct) + ahead
@@ -83,6 +88,15 @@ class Timeline:
             if self.dated and in_months == self.in_months and self.stride % size == 0:
                 return f"{self.stride // size} {name}{'s' * (self.stride > size)}"
         return f"{self.stride}{' microseconds' * self.dated}"
+
+
+def _date_pattern(numbers: Array) -> str | None:
+    """The pattern of keys such as 20240131 or 202401, if all the numbers are such."""
+    for pattern, months, days in (("%Y%m%d", numbers // 100, numbers % 100), ("%Y%m", numbers, np.ones(1))):
+        parts = (months // 100, 1900, 2199), (months % 100, 1, 12), (days, 1, 31)
+        if all(least <= part.min() and part.max() <= most for part, least, most in parts):
+            return pattern
+    return None
 
 
 def _months(times: Array) -> Array:
