@@ -196,6 +196,7 @@ def test_row_order_and_threads_change_nothing(con):
         ("SELECT 1 t, 'a' v", {}, "value names 'v'"),
         ("SELECT 1 t, 1 v", {"method": "boots"}, "did you mean 'boost'"),
         ("SELECT 1 t, 1 v", {"method": "tree", "options": {"algorithm": "c45"}}, "for classes"),
+        ("SELECT 1 t, 1 v", {"method": "rule_classifier"}, "cannot forecast; use one of (?!.*rule_classifier)"),
         ("SELECT 1 t, 1 v", {"options": {"trees": 3}}, "takes none"),
         ("SELECT 1 t, 1 v", {"step": "day"}, "plain numbers"),
         ("SELECT 1 t, 1 v, 1 AS lower", {"series": "lower"}, "also a column of the result"),

@@ -51,6 +51,7 @@ class Forecast(TableFunction):
 
     def _estimator(self) -> dict[str, Any] | None:
         method, options, estimators = self.method.lower(), self.options or {}, supervised_methods()
+        del estimators["rule_classifier"]  # It predicts only classes.
         if method not in (known := ["auto", *OWN_METHODS, *estimators]):
             raise Error(f"method is {self.method!r}, which cannot forecast; {remedy(method, known)}")
         if options and method not in estimators:
