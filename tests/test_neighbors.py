@@ -145,6 +145,15 @@ def test_neighbors_keeps_types_and_leaves_out_the_rows_own_id(con, key):
     assert "the most similar cases: who " in duckmine.explain("m", {"x": 3}, con=con)
 
 
+@pytest.mark.parametrize(("trained", "asked"), [("BIGINT", "DOUBLE"), ("DOUBLE", "INT"), ("INT", "DECIMAL(9, 2)")])
+def test_a_row_is_not_its_own_neighbor_when_its_id_is_another_type_of_number(con, trained, asked):
+    cases = f"SELECT range::{trained} AS id, range * range AS x, range > 4 AS y FROM range(10)"
+    duckmine.knn(cases, "y", k=1, id="id", con=con).save("m", con)
+    rows = f"SELECT unnest([3, 3.25, 30])::{asked} AS id, 9 AS x"
+    found = dict(con.sql(f"SELECT id, duckmine.neighbors('m', r)[1].id FROM ({rows}) r").fetchall())
+    assert found.pop(3) == 2 and set(found.values()) == {3}
+
+
 def test_threads_do_not_change_a_search():
     points = np.random.default_rng(0).normal(size=(5000, 20))
     alone, shared = (Index(points, False).nearest(points[:700], 3, threads) for threads in (1, 3))

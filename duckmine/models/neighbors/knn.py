@@ -1,5 +1,6 @@
 """k nearest neighbours: the model is the cases themselves."""
 
+import re
 from functools import cached_property
 from typing import Any
 
@@ -43,6 +44,13 @@ def learn(training: Training) -> "Neighbors":
     return Neighbors(training.schema, state)
 
 
+def _respelled(name: str | None, places: dict[str | None, int]) -> int:
+    """The place of an id that is a whole number of another type, as in a pandas column with a NULL: 3.0 for 3."""
+    whole = re.fullmatch(r"(-?\d+)(\.0+)?", name or "")
+    spellings = (whole[1], f"{whole[1]}.0") if whole else ()
+    return next((places[each] for each in spellings if each in places), places[None])
+
+
 class Neighbors(Predictor):
     def __init__(self, schema: Schema, state: dict[str, Any]) -> None:
         super().__init__(schema, state)
@@ -84,7 +92,7 @@ class Neighbors(Predictor):
         """For each row, a list of its k nearest cases but those that have its id. Ids and labels are text."""
         lookup, counts = self._id_lookup
         names = rows.field(self.state["id"]).to_pylist() if "id" in self.state else [None] * len(rows)
-        own = np.array([lookup.get(name, lookup[None]) for name in names], np.int64)
+        own = np.array([lookup[name] if name in lookup else _respelled(name, lookup) for name in names], np.int64)
         places, distances = self._nearest(matrix, self.k + counts[own].max(initial=0))
         kept = self._id_places[places] != own[:, None]
         kept &= np.cumsum(kept, axis=1) <= self.k
