@@ -164,6 +164,12 @@ def test_divergence_is_recovered_or_refused(con):
         duckmine.mlp(frame.assign(a=frame.a * 1e300), "amount", con=con)
 
 
+def test_estimates_far_worse_than_the_mean_are_noted(con):
+    rows = "SELECT DATE '2020-01-01' + range::INT AS day, range / 10 AS y FROM range(200)"
+    assert "far worse" in str(duckmine.mlp(rows, "y", scale="none", epochs=20, con=con).notes)
+    assert "far worse" not in str(duckmine.mlp(rows, "y", epochs=20, con=con).notes)
+
+
 def test_a_network_whose_units_all_died_is_trained_again(con):
     frame = table(300).assign(y=lambda f: f.amount > 1).drop(columns="amount")
     model = duckmine.mlp(frame, "y", hidden=[4, 4], learning_rate=3, epochs=20, con=con)

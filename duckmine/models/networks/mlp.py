@@ -29,6 +29,8 @@ _BATCHES = 16
 _RESTARTS = 4
 # Weights this large, or an error this many times the untrained network's, have diverged.
 _ABSURD = 1e4
+# A squared error this many times that of always answering the mean is worth a warning.
+_WORSE_THAN_MEAN = 4
 _PRODUCTS_BETWEEN_PAUSES = 1_000_000_000
 _IMPORTANCE_ROWS, _PROBED_ROWS = 1000, 256
 
@@ -59,6 +61,13 @@ def learn(training: Training) -> Predictor:
     outputs = network.outputs(sample)
     if np.ptp(training.target) and (outputs == outputs[0]).all():
         training.notes.append("The network gives every row one answer; add hidden units, or try another seed.")
+    if not problem.classes and np.ptp(truth := training.target[: len(sample)]):
+        least = max(np.square(truth - problem.centre).mean(), problem.spread**2)
+        if squared_error(outputs, truth) > _WORSE_THAN_MEAN * least:
+            training.notes.append(
+                "The network's estimates are far worse than the target's mean; raise epochs, or leave scale and "
+                "learning_rate at their defaults."
+            )
     importances = np.abs(network.contributions(sample, Decide()(outputs))).mean(axis=0)
     return Network(training.schema, state | {"importances": importances})
 
