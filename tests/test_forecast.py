@@ -72,6 +72,12 @@ def test_intervals_cover_what_they_claim_and_widen_on_a_random_walk(con, level):
     assert widths[8] / widths[0] == pytest.approx(3, abs=0.5)
 
 
+def test_a_flat_series_that_just_jumped_gets_no_interval_of_zero_width(con):
+    found = forecast(con, "SELECT range AS t, if(range < 27, 0, 500) AS v FROM range(30)", 1, "auto")
+    [(*numbers, notes)] = found.select("forecast, lower, upper, notes").fetchall()
+    assert numbers == [500, None, None] and "Too little history" in notes
+
+
 @pytest.mark.parametrize("method", ["seasonal_naive", "smoothing", "tree"])
 def test_no_later_value_reaches_a_forecast(method):
     values, origins = waves(4, 70), np.array([40, 41, 45, 50, 60, 70])

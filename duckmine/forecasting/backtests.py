@@ -50,6 +50,9 @@ def half_widths(history: History, origins: Array, misses: Array, level: float) -
     unit = np.where(np.isnan(unit), np.where(young, np.nan, 0.0), unit)[:, None]
     if not known.any():
         return np.where(unit == 0, 0.0, np.nan).repeat(horizon, axis=1)
+    if not (misses > 0).any():
+        # A series' first move is a miss that no unit could measure, so its perfect backtests prove nothing.
+        unit = np.where(np.isnan(history.unit[:, origins[0] - 1, None]) & (unit > 0), np.nan, unit)
     # The last value of a series that has gone quiet is further from the future.
     silence = np.isnan(history.values[:, ::-1]).argmin(axis=1)[:, None]
     steps = np.arange(1, horizon + 1)
