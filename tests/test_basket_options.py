@@ -207,6 +207,14 @@ def test_an_empty_source_gives_nothing(con, engine):
     assert len(duckmine.rules("shop", "basket", "item", **OF_RULES, engine=engine, con=con)) == 0
 
 
+def test_top_k_starts_from_a_count_of_baskets_not_of_repeats(con):
+    con.execute("CREATE TABLE repeats AS SELECT range % 4 AS b, range % 3 AS i FROM range(3000)")
+    query = con.sql("SELECT duckmine.rules_sql('repeats', basket := 'b', item := 'i', top_k := 2)").fetchall()[0][0]
+    ladder = query[: query.index("    UNION ALL", query.index("__dm_ladder(count)"))]
+    assert con.sql(ladder + ") FROM __dm_ladder").fetchall() == [(4,)]
+    assert con.sql(query).select("count").fetchall() == [(4,), (4,)]
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
