@@ -61,6 +61,13 @@ def test_gaps_are_inclusive_and_the_same_day_is_not_later(con, engine):
     assert mined(VISITS + " LIMIT 0") == []
 
 
+def test_a_time_written_as_text_keeps_its_offset(con, tmp_path):
+    path = tmp_path / "visits.csv"
+    path.write_text("c,i,t\n1,printer,2024-01-01T10:00:00+05:00\n1,ink,2024-01-01 08:00:00\n")
+    found = duckmine.sequence_rules(path, "c", "i", "t", engine="sql", con=con)
+    assert found.select("rule, median_gap").fetchall() == [("printer => ink", 3 / 24)]
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

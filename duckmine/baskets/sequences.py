@@ -42,7 +42,15 @@ class Clock:
             )
         if self.column.type.endswith("TIME ZONE"):
             return f"CAST(epoch_us(s.{self.column.quoted}) AS DOUBLE)"
-        return f"CAST(epoch_us({parsed('time', self.column, 'TIMESTAMP', 'a date such as 2024-01-31')}) AS DOUBLE)"
+        local, zoned = (
+            f"epoch_us({parsed('time', self.column, sql_type, 'a date such as 2024-01-31')})"
+            for sql_type in ("TIMESTAMP", "TIMESTAMPTZ")
+        )
+        if self.column.type != "VARCHAR":
+            return f"CAST({local} AS DOUBLE)"
+        # A cast to TIMESTAMP drops an offset; one to TIMESTAMPTZ would put other text in the connection's zone.
+        has_offset = f"regexp_matches(s.{self.column.quoted}, ':[0-9.]+ *[+-][0-9]')"
+        return f"CAST(CASE WHEN {has_offset} THEN {zoned} ELSE {local} END AS DOUBLE)"
 
     def gaps(self) -> tuple[float, float]:
         least, most = self._gap("min_gap", self.min_gap, 0.0), self._gap("max_gap", self.max_gap, float("inf"))
