@@ -215,6 +215,13 @@ def test_top_k_starts_from_a_count_of_baskets_not_of_repeats(con):
     assert con.sql(query).select("count").fetchall() == [(4,), (4,)]
 
 
+def test_nan_is_neither_a_purchase_nor_in_a_bin(con):
+    source = "FROM (VALUES (1, 'a', 1e0), (1, 'b', CAST('nan' AS DOUBLE))) t(b, i, n)"
+    assert duckmine.itemsets(source, "b", "i", quantity="n", con=con).select("items").fetchall() == [(["a"],)]
+    binned = duckmine.itemsets(f"SELECT n {source}", bins={"n": [5]}, con=con)
+    assert binned.select("items, support").fetchall() == [(["n=[-inf,5)"], 0.5)]
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

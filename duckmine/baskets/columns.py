@@ -36,7 +36,9 @@ def purchases(table: Table, quantity: str | None) -> Table:
     """The rows whose quantity is positive."""
     if quantity is None:
         return table
-    return replace(table, scan=f"(FROM {table.scan} s WHERE {number(table, 'quantity', quantity)} > 0)")
+    # DuckDB sorts NaN above every number.
+    positive = f"nullif({number(table, 'quantity', quantity)}, CAST('nan' AS DOUBLE)) > 0"
+    return replace(table, scan=f"(FROM {table.scan} s WHERE {positive})")
 
 
 def tagged(column: Column) -> str:

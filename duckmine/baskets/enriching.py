@@ -55,6 +55,8 @@ def encode_cells(
 
     def cell(column: Column) -> str:
         value = f"s.{column.quoted}"
+        if column.type in ("FLOAT", "DOUBLE"):
+            value = f"CASE WHEN NOT isnan({value}) THEN {value} END"
         number = value if is_numeric(column) or numbers_are_text or column in bins else "NULL"
         return (
             f"{{'name': {literal(column.name)}, 'text': CAST({value} AS VARCHAR), "
