@@ -222,6 +222,11 @@ def test_nan_is_neither_a_purchase_nor_in_a_bin(con):
     assert binned.select("items, support").fetchall() == [(["n=[-inf,5)"], 0.5)]
 
 
+def test_a_float_on_an_edge_is_in_the_bin_that_starts_there(con):
+    found = duckmine.itemsets("SELECT CAST(0.7 AS FLOAT) AS x", bins={"x": [0.7]}, con=con)
+    assert found.select("items").fetchall() == [(["x=[0.7,inf)"],)]
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

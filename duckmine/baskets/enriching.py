@@ -58,6 +58,9 @@ def encode_cells(
         if column.type in ("FLOAT", "DOUBLE"):
             value = f"CASE WHEN NOT isnan({value}) THEN {value} END"
         number = value if is_numeric(column) or numbers_are_text or column in bins else "NULL"
+        if column.type == "FLOAT":
+            # Widened directly, 0.7 would fall just below an edge at 0.7.
+            number = f"CAST({number} AS VARCHAR)"
         return (
             f"{{'name': {literal(column.name)}, 'text': CAST({value} AS VARCHAR), "
             f"'number': TRY_CAST({number} AS DOUBLE)}}"
