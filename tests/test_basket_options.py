@@ -227,6 +227,13 @@ def test_a_float_on_an_edge_is_in_the_bin_that_starts_there(con):
     assert found.select("items").fetchall() == [(["x=[0.7,inf)"],)]
 
 
+@pytest.mark.parametrize("item_type", ["INTEGER", "VARCHAR", "DOUBLE"])
+def test_a_whole_number_is_listed_whatever_its_type(con, engine, item_type):
+    source = f"SELECT 1 AS b, CAST(range AS {item_type}) AS i FROM range(1, 4)"
+    found = duckmine.rules(source, "b", "i", ignore_items=[1.0, 2.5], consequent_in=[3.0], engine=engine, con=con)
+    assert found.select("CAST(antecedent AS INTEGER[]), CAST(consequent AS INTEGER[])").fetchall() == [([2], [3])]
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -6,8 +6,10 @@ the only item its consequent has room for. An item never joins one of its own gr
 """
 
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 from duckmine.baskets.encoding import Encoding
@@ -71,11 +73,16 @@ class Constraints:
 
 def _codes(name: str, values: Sequence[Any], encoding: Encoding) -> str:
     """Items are matched by their text, except fractions, whose text varies with their type."""
+    # One fraction or NaN in a list makes all of its whole numbers read 1.0, which as text is not the item 1.
+    spellings = [
+        *values,
+        *(int(v) for v in values if isinstance(v, float | Decimal) and math.isfinite(v) and v == int(v)),
+    ]
     if all(type(value) in (str, int) for value in values):
         # One constant, because a long list of them is slow to bind.
         texts = f"from_json({literal(json.dumps(list(map(str, values))))}, '[\"VARCHAR\"]')"
     else:
-        texts = "[" + ", ".join(f"CAST({literal(value)} AS VARCHAR)" for value in values) + "]"
+        texts = "[" + ", ".join(f"CAST({literal(value)} AS VARCHAR)" for value in spellings) + "]"
     matches = f"CAST(i.item AS VARCHAR) IN (SELECT unnest({texts}))"
     if encoding.item_type.startswith(("DOUBLE", "FLOAT", "DECIMAL")):
         matches = f"list_contains(TRY_CAST({texts} AS {encoding.item_type}[]), i.item)"
