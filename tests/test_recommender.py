@@ -21,6 +21,8 @@ def test_every_cart_gets_an_offer(con, engine):
 def test_the_default_basket_size_never_leaves_nothing_in_silence(con):
     with pytest.raises(duckmine.Error, match="max_basket_size is"):
         duckmine.recommender("SELECT range(200) AS i", item="i", con=con)
+    with pytest.raises(duckmine.Error, match="quantity or ignore_items"):
+        duckmine.recommender("SELECT [1] AS i, 0 AS n", item="i", quantity="n", con=con)
     assert len(duckmine.recommender("SELECT range(200) AS i", item="i", max_basket_size=None, con=con)) == 200
     assert len(duckmine.recommender("SELECT [1] AS i LIMIT 0", item="i", con=con)) == 0
 

@@ -29,7 +29,8 @@ def unless_none(offers: str, source: Table, max_basket_size: int | None) -> str:
     if max_basket_size is None:
         return offers
     refusal = literal(
-        f"max_basket_size is {max_basket_size}, and no basket within it has an item to offer; raise it, or use NULL."
+        f"max_basket_size is {max_basket_size}, and no basket within it has an item to offer; raise it or use NULL, "
+        "unless quantity or ignore_items left out every item."
     )
     return render("basket_offers", offers=offers, source=source.scan, refusal=refusal)
 
