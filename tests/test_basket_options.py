@@ -207,6 +207,33 @@ def test_an_empty_source_gives_nothing(con, engine):
     assert len(duckmine.rules("shop", "basket", "item", **OF_RULES, engine=engine, con=con)) == 0
 
 
+def test_top_k_starts_from_a_count_of_baskets_not_of_repeats(con):
+    con.execute("CREATE TABLE repeats AS SELECT range % 4 AS b, range % 3 AS i FROM range(3000)")
+    query = con.sql("SELECT duckmine.rules_sql('repeats', basket := 'b', item := 'i', top_k := 2)").fetchall()[0][0]
+    ladder = query[: query.index("    UNION ALL", query.index("__dm_ladder(count)"))]
+    assert con.sql(ladder + ") FROM __dm_ladder").fetchall() == [(4,)]
+    assert con.sql(query).select("count").fetchall() == [(4,), (4,)]
+
+
+def test_nan_is_neither_a_purchase_nor_in_a_bin(con):
+    source = "FROM (VALUES (1, 'a', 1e0), (1, 'b', CAST('nan' AS DOUBLE))) t(b, i, n)"
+    assert duckmine.itemsets(source, "b", "i", quantity="n", con=con).select("items").fetchall() == [(["a"],)]
+    binned = duckmine.itemsets(f"SELECT n {source}", bins={"n": [5]}, con=con)
+    assert binned.select("items, support").fetchall() == [(["n=[-inf,5)"], 0.5)]
+
+
+def test_a_float_on_an_edge_is_in_the_bin_that_starts_there(con):
+    found = duckmine.itemsets("SELECT CAST(0.7 AS FLOAT) AS x", bins={"x": [0.7]}, con=con)
+    assert found.select("items").fetchall() == [(["x=[0.7,inf)"],)]
+
+
+@pytest.mark.parametrize("item_type", ["INTEGER", "VARCHAR", "DOUBLE"])
+def test_a_whole_number_is_listed_whatever_its_type(con, engine, item_type):
+    source = f"SELECT 1 AS b, CAST(range AS {item_type}) AS i FROM range(1, 4)"
+    found = duckmine.rules(source, "b", "i", ignore_items=[1.0, 2.5], consequent_in=[3.0], engine=engine, con=con)
+    assert found.select("CAST(antecedent AS INTEGER[]), CAST(consequent AS INTEGER[])").fetchall() == [([2], [3])]
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
