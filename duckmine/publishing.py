@@ -11,6 +11,7 @@ from duckmine.functions.using import ToSql
 # The macro's parameter also marks it and its view as ours. A comment would be lost in EXPORT DATABASE.
 _SOURCE = "__dm_source"
 _ROWS = "__dm_published_rows"
+_VIEWED = "__dm_viewed_rows"
 
 
 def publish(
@@ -28,7 +29,7 @@ def publish(
     target = ".".join(map(identifier, parts))
     if not replace:
         _check_is_ours(con, parts)
-    if qualified(source).lower() == target.lower():
+    if _with_schema(source).lower() == _with_schema(target).lower():
         raise Error(f"--source is {source!r}, which is the view to be published; name the table that it scores.")
 
     calls.run(ToSql, {"model": model, "source": source, "label": label}, con)  # Refuses what does not suit the model.
@@ -43,10 +44,17 @@ def publish(
         CREATE OR REPLACE MACRO {target}({_SOURCE}) AS TABLE
             WITH {_ROWS} AS ({rows} query_table({_SOURCE}) __dm_row)
             SELECT unnest(s.__dm_whole), s.prediction, s.confidence, s.probability FROM ({query}) s;
-        CREATE OR REPLACE VIEW {target} AS FROM {target}({_SOURCE} := {literal(source)});
+        CREATE OR REPLACE VIEW {target} AS
+            -- Given as text, the name would lose its schema main.
+            WITH {_VIEWED} AS (FROM {_with_schema(source)}) FROM {target}({_SOURCE} := {literal(_VIEWED)});
         COMMIT
     """).complete()
     return ".".join(parts)
+
+
+def _with_schema(name: str) -> str:
+    """A view would look for a bare name in its own schema first."""
+    return qualified(name if len(name_parts(name)) > 1 else f"main.{name}")
 
 
 def _check_is_ours(con: DuckDBPyConnection, parts: list[str]) -> None:

@@ -76,6 +76,16 @@ def test_names_stay_names(shop):
     assert without_duckmine(shop, 'SELECT sum("order".x), count(prediction) FROM reports."a.b"') == ["[(20, 20)]"]
 
 
+def test_a_view_in_another_schema_scores_the_source_that_was_named(shop):
+    with duckdb.connect(shop) as con:
+        con.execute("CREATE TABLE reports.prospects AS FROM prospects LIMIT 3").complete()
+    assert publish(shop, "--name", "reports.risk") == 0
+    counts = [f"SELECT count(*) FROM {rows}" for rows in ("reports.risk", "reports.risk('prospects')")]
+    assert without_duckmine(shop, *counts) == ["[(20,)]"] * 2
+    elsewhere = ["CREATE TABLE prospects AS SELECT 1", f"ATTACH '{shop}' AS other"]
+    assert without_duckmine(":memory:", *elsewhere, "SELECT count(*) FROM other.reports.risk")[-1] == "[(20,)]"
+
+
 def test_nothing_else_is_replaced_unasked(shop, capsys):
     assert publish(shop, "--name", "reports.regions") == 2
     assert "--replace" in capsys.readouterr().err
