@@ -47,6 +47,7 @@ def publish(
         CREATE OR REPLACE VIEW {target} AS
             -- Given as text, the name would lose its schema main.
             WITH {_VIEWED} AS (FROM {_with_schema(source)}) FROM {target}({_SOURCE} := {literal(_VIEWED)});
+        DESCRIBE {target}; -- Fails if the source reads the view that has just been replaced.
         COMMIT
     """).complete()
     return ".".join(parts)

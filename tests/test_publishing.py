@@ -98,6 +98,14 @@ def test_nothing_else_is_replaced_unasked(shop, capsys):
     assert publish(shop, "--name", "reports.regions", "--replace") == 0
 
 
+@pytest.mark.parametrize("source", ["leads", "main.leads", "warm_leads"])
+def test_a_view_that_the_source_reads_is_not_replaced(shop, source):
+    with duckdb.connect(shop) as con:
+        con.execute("CREATE VIEW leads AS FROM prospects; CREATE VIEW warm_leads AS FROM leads").complete()
+    assert publish(shop, "--name", "main.leads", "--replace", source=source) == 2
+    assert without_duckmine(shop, "SELECT count(*) FROM leads") == ["[(20,)]"]
+
+
 def test_dbt_run(shop, tmp_path):
     dbt = shutil.which("dbt") or pytest.skip("dbt is not installed; .ci/run shows how to add it")
     files = {
