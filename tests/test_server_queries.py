@@ -178,6 +178,12 @@ def test_settings_are_each_client_s_own(client, server):
             client.execute(f"FROM {table}")
 
 
+@pytest.mark.parametrize(("zone", "offset"), [("GMT-05:30", "+05:30"), ("UTC+2", "-02"), ("Etc/GMT+2", "-02")])
+def test_a_zone_s_offset_has_postgres_s_sign(client, zone, offset):
+    client.execute(f"SET TIME ZONE '{zone}'")
+    assert one(client, "SELECT TIMESTAMPTZ '2020-01-01 00:00:00+00'::TEXT").endswith(offset)
+
+
 def test_transactions(writable):
     with writable.connect() as client, writable.connect(autocommit=False) as other:
         client.execute("CREATE TABLE log (n INT)")

@@ -138,8 +138,11 @@ class Session:
     def _apply(self, name: str, value: str) -> str:
         if name == "timezone":
             self.free_cursor()
+            # PostgreSQL counts the offset in GMT-02:00 westward, as JDBC expects, and DuckDB eastward.
+            offset = re.fullmatch(r"(?:GMT|UTC)([-+])([0-9:]+)", value, re.I)
+            zone = f"GMT{'-' if offset[1] == '+' else '+'}{offset[2]}" if offset else value
             for cursor in (self.cursor, self.formatter):
-                cursor.execute(f"SET SESSION TimeZone = {literal(value)}").complete()
+                cursor.execute(f"SET SESSION TimeZone = {literal(zone)}").complete()
         elif name == "search_path":
             self.free_cursor()
             # PostgreSQL passes over a schema that does not exist, such as public here.
