@@ -184,6 +184,14 @@ def test_a_zone_s_offset_has_postgres_s_sign(client, zone, offset):
     assert one(client, "SELECT TIMESTAMPTZ '2020-01-01 00:00:00+00'::TEXT").endswith(offset)
 
 
+def test_asking_for_read_only_is_never_ignored(client):
+    client.execute("SET default_transaction_read_only = t")
+    with pytest.raises(errors.InvalidParameterValue, match="on or off"):
+        client.execute("SET default_transaction_read_only = ture")
+    with pytest.raises(errors.ReadOnlySqlTransaction):
+        client.execute("CREATE TEMP TABLE scratch (n INT)")
+
+
 def test_transactions(writable):
     with writable.connect() as client, writable.connect(autocommit=False) as other:
         client.execute("CREATE TABLE log (n INT)")

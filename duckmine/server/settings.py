@@ -44,6 +44,8 @@ REPORTED = (
     *("integer_datetimes", "standard_conforming_strings", "is_superuser", "application_name", "session_authorization"),
 )
 ISOLATIONS = ("read uncommitted", "read committed", "repeatable read", "serializable")
+_SWITCH = dict.fromkeys(("on", "true", "t", "yes", "y", "1"), "on")
+_SWITCH |= dict.fromkeys(("off", "false", "f", "no", "n", "0"), "off")
 _SECONDS = {"": 0.001, "ms": 0.001, "s": 1, "min": 60, "h": 3600, "d": 86_400}
 
 
@@ -72,7 +74,9 @@ class Settings:
         if name == "default_transaction_isolation" and (value := value.lower()) not in ISOLATIONS:
             raise Failure("22023", f"{name} is {value!r}; {remedy(value, ISOLATIONS)}")
         if name == "default_transaction_read_only":
-            value = "on" if value.lower() in ("on", "true", "yes", "1") else "off"
+            if value.lower() not in _SWITCH:
+                raise Failure("22023", f"{name} is {value!r}; give on or off.")
+            value = _SWITCH[value.lower()]
         self.values[name] = self._apply(name, value)
 
     def restore(self, values: dict[str, str]) -> None:
