@@ -239,6 +239,8 @@ def test_a_kill_in_mid_training_loses_nothing_committed(shop_file, tmp_path):
         forest = f"duckmine.forest('{many}', target := 'churned', trees := 1000)"
         client.pgconn.send_query(f"CREATE OR REPLACE TABLE kept AS FROM {forest}".encode())
         time.sleep(1)
+        client.pgconn.consume_input()
+        assert client.pgconn.is_busy(), "The training ended before the kill."
         server.process.kill()
         server.process.wait()
         client.close()
