@@ -260,5 +260,12 @@ def test_catalog_names_are_postgres_s(client):
     assert [name for (name,) in client.execute(types)] == ["bigint", "integer", "ARRAY", "timestamp without time zone"]
 
 
+def test_keywords_for_the_time_work_in_a_catalog_query(client):
+    names = ["current_date", "current_time", "current_timestamp", "localtime", "localtimestamp", "current_catalog"]
+    plain, translated = (client.execute(f"SELECT {', '.join(names)}, {last}") for last in ("''", "version()"))
+    assert [column.name for column in translated.description[:-1]] == names
+    assert [each.type_code for each in translated.description] == [each.type_code for each in plain.description]
+
+
 def test_an_empty_query(client):
     assert client.pgconn.exec_(b" ; -- nothing").status == psycopg.pq.ExecStatus.EMPTY_QUERY

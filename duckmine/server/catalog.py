@@ -22,6 +22,15 @@ _TELLTALES = {"pg_catalog", "information_schema", "regclass", "regtype", "curren
 _TEXT_TYPES = {"name", "char", "regproc", "regprocedure", "regnamespace", "pg_node_tree"}
 # These lists are counted from zero, and written with spaces.
 _VECTORS = {"indkey", "indoption", "i_indoption", "indclass"}
+# DuckDB takes such a keyword for the column that is named after it, so they become calls.
+_KEYWORD_FUNCTIONS: dict[type, str] = {
+    exp.CurrentDate: "today",
+    exp.CurrentTime: "get_current_time",
+    exp.CurrentTimestamp: "get_current_timestamp",
+    exp.Localtime: "current_localtime",
+    exp.Localtimestamp: "current_localtimestamp",
+    exp.CurrentCatalog: "current_database",
+}
 
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
@@ -108,6 +117,8 @@ def _rewritten(node: Any, settings: dict[str, str]) -> Any:
             return exp.Anonymous(this="json_object", expressions=node.expressions)
         case exp.CurrentVersion():
             return _call("version")
+        case exp.Func() if type(node) in _KEYWORD_FUNCTIONS:
+            return exp.Anonymous(this=_KEYWORD_FUNCTIONS[type(node)])
         case exp.CurrentUser() | exp.SessionUser():
             return exp.Literal.string(settings["session_authorization"])
         case exp.Cast():
