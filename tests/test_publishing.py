@@ -76,6 +76,16 @@ def test_names_stay_names(shop):
     assert without_duckmine(shop, 'SELECT sum("order".x), count(prediction) FROM reports."a.b"') == ["[(20, 20)]"]
 
 
+def test_a_view_in_another_schema_scores_the_source_that_was_named(shop):
+    with duckdb.connect(shop) as con:
+        con.execute("CREATE TABLE reports.prospects AS FROM prospects LIMIT 3").complete()
+    assert publish(shop, "--name", "reports.risk") == 0
+    counts = [f"SELECT count(*) FROM {rows}" for rows in ("reports.risk", "reports.risk('prospects')")]
+    assert without_duckmine(shop, *counts) == ["[(20,)]"] * 2
+    elsewhere = ["CREATE TABLE prospects AS SELECT 1", f"ATTACH '{shop}' AS other"]
+    assert without_duckmine(":memory:", *elsewhere, "SELECT count(*) FROM other.reports.risk")[-1] == "[(20,)]"
+
+
 def test_nothing_else_is_replaced_unasked(shop, capsys):
     assert publish(shop, "--name", "reports.regions") == 2
     assert "--replace" in capsys.readouterr().err
@@ -86,6 +96,14 @@ def test_nothing_else_is_replaced_unasked(shop, capsys):
         assert con.sql("FROM reports.regions").columns == ["region", "customers"]
         assert not con.sql("FROM duckdb_functions() WHERE database_name = 'shop'").fetchall()
     assert publish(shop, "--name", "reports.regions", "--replace") == 0
+
+
+@pytest.mark.parametrize("source", ["leads", "main.leads", "warm_leads"])
+def test_a_view_that_the_source_reads_is_not_replaced(shop, source):
+    with duckdb.connect(shop) as con:
+        con.execute("CREATE VIEW leads AS FROM prospects; CREATE VIEW warm_leads AS FROM leads").complete()
+    assert publish(shop, "--name", "main.leads", "--replace", source=source) == 2
+    assert without_duckmine(shop, "SELECT count(*) FROM leads") == ["[(20,)]"]
 
 
 def test_dbt_run(shop, tmp_path):

@@ -178,6 +178,20 @@ def test_settings_are_each_client_s_own(client, server):
             client.execute(f"FROM {table}")
 
 
+@pytest.mark.parametrize(("zone", "offset"), [("GMT-05:30", "+05:30"), ("UTC+2", "-02"), ("Etc/GMT+2", "-02")])
+def test_a_zone_s_offset_has_postgres_s_sign(client, zone, offset):
+    client.execute(f"SET TIME ZONE '{zone}'")
+    assert one(client, "SELECT TIMESTAMPTZ '2020-01-01 00:00:00+00'::TEXT").endswith(offset)
+
+
+def test_asking_for_read_only_is_never_ignored(client):
+    client.execute("SET default_transaction_read_only = t")
+    with pytest.raises(errors.InvalidParameterValue, match="on or off"):
+        client.execute("SET default_transaction_read_only = ture")
+    with pytest.raises(errors.ReadOnlySqlTransaction):
+        client.execute("CREATE TEMP TABLE scratch (n INT)")
+
+
 def test_transactions(writable):
     with writable.connect() as client, writable.connect(autocommit=False) as other:
         client.execute("CREATE TABLE log (n INT)")
@@ -225,6 +239,8 @@ def test_a_kill_in_mid_training_loses_nothing_committed(shop_file, tmp_path):
         forest = f"duckmine.forest('{many}', target := 'churned', trees := 1000)"
         client.pgconn.send_query(f"CREATE OR REPLACE TABLE kept AS FROM {forest}".encode())
         time.sleep(1)
+        client.pgconn.consume_input()
+        assert client.pgconn.is_busy(), "The training ended before the kill."
         server.process.kill()
         server.process.wait()
         client.close()
@@ -242,6 +258,13 @@ def test_catalog_names_are_postgres_s(client):
     assert client.execute(query).fetchall() == [("numeric(8,2)", "numeric", "stores", "integer", {"column": "rent"})]
     types = "SELECT data_type FROM information_schema.columns WHERE table_name = 'staff' ORDER BY ordinal_position"
     assert [name for (name,) in client.execute(types)] == ["bigint", "integer", "ARRAY", "timestamp without time zone"]
+
+
+def test_keywords_for_the_time_work_in_a_catalog_query(client):
+    names = ["current_date", "current_time", "current_timestamp", "localtime", "localtimestamp", "current_catalog"]
+    plain, translated = (client.execute(f"SELECT {', '.join(names)}, {last}") for last in ("''", "version()"))
+    assert [column.name for column in translated.description[:-1]] == names
+    assert [each.type_code for each in translated.description] == [each.type_code for each in plain.description]
 
 
 def test_an_empty_query(client):
