@@ -46,6 +46,12 @@ def test_a_call_sees_what_its_query_sees(con, engine, tmp_path):
     assert con.sql(f"WITH f AS ({SALES}) FROM duckmine.cooccurrence('f', 'b', 'i')").fetchall() == EXPECTED
 
 
+def test_a_schema_in_a_name_wins_over_the_search_path(con):
+    con.execute(f"CREATE TABLE sales AS {SALES}; CREATE SCHEMA s; CREATE TABLE s.sales AS FROM sales LIMIT 0")
+    con.execute("SET search_path = 's'")
+    assert (pairs(con, "main.sales"), pairs(con, "memory.main.sales"), pairs(con)) == (EXPECTED, EXPECTED, [])
+
+
 def test_calls_nest_and_repeat_in_one_query(con, engine):
     con.execute(f"CREATE TABLE sales AS {SALES}")
     inner = f"FROM duckmine.itemsets('sales', 'b', 'i', engine := '{engine}')"

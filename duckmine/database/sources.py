@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from duckmine.database.text import identifier, literal, qualified
+from duckmine.database.text import identifier, literal, name_parts, qualified
 from duckmine.errors import Error, remedy
 
 FRAME_PREFIX = "__dm_frame_"
@@ -30,7 +30,7 @@ def is_file(source: str) -> bool:
 
 
 def scan(source: str, *, as_written: bool = False, **csv_options: object) -> str:
-    """A table expression that reads `source`. The user's text only ever appears as a string in it.
+    """A table expression that reads `source`. The user's text only ever appears quoted in it.
 
     `as_written` keeps the cells of a CSV file as text, so that the codes 007 and 7 stay apart.
     """
@@ -44,7 +44,9 @@ def scan(source: str, *, as_written: bool = False, **csv_options: object) -> str
     if is_file(source):
         return f"read_parquet({literal(source)})"
     if not _QUERY.match(source):
-        return f"query_table({literal(source)})"
+        # query_table drops the schema main, and would then find a namesake earlier on the search path.
+        in_main = "main" in map(str.lower, name_parts(source)[:-1])
+        return qualified(source) if in_main else f"query_table({literal(source)})"
     for screen in QUERY_SCREENS:
         screen(source)
     return f"query({literal(source)})"
