@@ -213,3 +213,10 @@ def test_row_order_and_threads_change_nothing(con):
 def test_refusals(con, source, options, words):
     with pytest.raises(duckmine.Error, match=words):
         forecast(con, source, **options)
+
+
+def test_one_duplicate_row_does_not_turn_gaps_into_zeros(con):
+    days = "SELECT DATE '2024-01-01' + i::INT AS day, 100 AS sold FROM range(90) t(i) WHERE i < 70 OR i = 89"
+    found = duckmine.forecast(f"{days} UNION ALL SELECT DATE '2024-01-02', 0", "day", "sold", 3, con=con)
+    assert [row[0] for row in found["forecast"].fetchall()] == pytest.approx([100] * 3, abs=1)
+    assert "as unknown" in found["notes"].fetchall()[0][0]

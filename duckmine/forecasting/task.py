@@ -80,8 +80,10 @@ class Forecast(Gathering):
         sums = options["repeats"] == "sum"
         grid = np.where(rows > 0, grid if sums else grid / np.maximum(rows, 1), np.nan)
         gaps = (rows == 0) & np.logical_or.accumulate(rows > 0, axis=1)
-        # Rows that had to be added up are events, and a period without one had none.
-        zeros = options["gaps"] == "zero" or (options["gaps"] == "auto" and sums and rows.max() > 1)
+        # Rows that had to be added up are events, and a period without one had none. A stray duplicate
+        # does not make them so.
+        events = sums and np.count_nonzero(rows > 1) > 0.05 * np.count_nonzero(rows)
+        zeros = options["gaps"] == "zero" or (options["gaps"] == "auto" and events)
         if zeros:
             grid[gaps] = 0
         counted = {

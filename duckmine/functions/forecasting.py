@@ -42,7 +42,8 @@ class Forecast(TableFunction):
     season: Annotated[int | None, Whole("The steps in a season, or 1 for none; by default it is found.", 1)] = None
     repeats: Annotated[str, Choice("How the rows of one time are combined.", "sum", "mean")] = "sum"
     gaps: Annotated[
-        str, Choice("What a time without a row is: `auto` is zero if any rows were summed.", "auto", "zero", "unknown")
+        str,
+        Choice("What a time without a row is: `auto` is zero if rows often share a time.", "auto", "zero", "unknown"),
     ] = "auto"
     seed: Annotated[int, Whole("Chooses among the estimator's random results.")] = 0
 
