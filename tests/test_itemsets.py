@@ -23,6 +23,13 @@ def test_itemsets_equal_brute_force(con, engine, seed):
     assert all(row[1] == len(row[0]) and row[3] == row[2] / len(baskets) for row in found.fetchall())
 
 
+@pytest.mark.parametrize("min_count", [1, 4, 10_000])
+def test_codes_that_lie_far_apart_equal_brute_force(con, engine, min_count):
+    baskets = [[item * 10**12 - 5 for item in basket] for basket in random_baskets(5)]
+    found = duckmine.itemsets(long_table(baskets), "basket", "item", min_count=min_count, engine=engine, con=con)
+    assert counted(found) == brute_force.itemsets(baskets, min_count)
+
+
 def test_very_sparse_baskets_equal_brute_force(con, engine):
     """So many rare items beside a common one that the kernel keeps to lists below the first level."""
     chance = random.Random(1)

@@ -78,15 +78,17 @@ class CountItemsets(BranchingSearch):
         self._batches.clear()
         if len(codes) + len(sizes) >= 2**31:
             raise Error("The native engine takes up to 2 billion rows; set engine to 'sql'.")
-        numbers, code_of = (_numbered_by_part if self.options.get("grouped") else _numbered)(codes)
+        numbers, code_of = (_numbered_by_part if self.options.get("grouped") else _numbered)(
+            codes, self.options["min_count"]
+        )
         del codes
-        rows = kernels.count_codes(numbers, len(code_of))
+        rows = kernels.count_codes(numbers, len(code_of) + 1)[:-1]
         common = np.flatnonzero(rows >= self.options["min_count"])
         ranked = common[np.argsort(rows[common], kind="stable")]
         if "roles" in self.options:
             stage = stages(code_of[ranked], self.options)
             ranked = ranked[np.argsort(stage, kind="stable")][np.count_nonzero(stage == 0) :]
-        rank_of = np.full(len(code_of), len(ranked), np.uint32)
+        rank_of = np.full(len(code_of) + 1, len(ranked), np.uint32)
         rank_of[ranked] = np.arange(len(ranked))
 
         begins = starts(sizes)
@@ -115,20 +117,27 @@ def codes_and_sizes(baskets: pa.Array) -> tuple[Array, Array]:
     return codes, (offsets[1:] - offsets[:-1]).astype(np.int32, copy=False)
 
 
-def _numbered_by_part(codes: Array) -> tuple[Array, Array]:
-    """Closes the gaps between the parts' codes first, which usually spares `_numbered` its hash table."""
+def _numbered_by_part(codes: Array, min_count: int) -> tuple[Array, Array]:
+    """Closes the gaps between the parts' codes first, which often spares `_numbered` its hash table."""
     items = codes & ITEM_MASK
     width = int(items.max()) + 1
-    numbers, packed = _numbered((codes >> PART_SHIFT) * width + items)
+    numbers, packed = _numbered((codes >> PART_SHIFT) * width + items, min_count)
     return numbers, (packed // width << PART_SHIFT) + packed % width
 
 
-def _numbered(codes: Array) -> tuple[Array, Array]:
-    """Small numbers from 0 in place of the codes, and the code of each number, ascending."""
+def _numbered(codes: Array, min_count: int) -> tuple[Array, Array]:
+    """Small numbers from 0 in place of the codes, and the code of each number, ascending.
+
+    Codes with fewer than `min_count` rows may share the number past the last, which keeps the hash table small.
+    """
     highest = int(codes.max())
     if codes.min() >= 0 and highest < len(codes) + 100_000:
         return codes.astype(np.int32, copy=False), np.arange(highest + 1, dtype=codes.dtype)
-    encoded = to_arrow(codes).dictionary_encode()
-    code_of = view(encoded.dictionary, codes.dtype)
-    order = np.argsort(code_of)
-    return np.argsort(order).astype(np.int32)[view(encoded.indices, np.int32)], code_of[order]
+    import pyarrow.compute as pc
+
+    ordered = np.sort(codes)
+    later = ordered[min_count - 1 :]
+    common = later[later == ordered[: len(later)]]
+    code_of = np.append(common[:1], common[1:][common[1:] != common[:-1]])
+    places = pc.index_in(to_arrow(codes), value_set=to_arrow(code_of))
+    return np.where(nulls(places), np.int32(len(code_of)), view(places, np.int32)), code_of
