@@ -52,10 +52,14 @@ def scan(source: str, *, as_written: bool = False, **csv_options: object) -> str
     return f"query({literal(source)})"
 
 
+def check_nameable(parameter: str, source: str) -> None:
+    if source.startswith(FRAME_PREFIX):
+        raise Error(f"{parameter} is a data frame, which other programs cannot name; pass a table name or a query.")
+
+
 def exported_scan(source: str, dialect: str = "duckdb") -> str:
     """As `scan`, for a query that will run without duckmine, perhaps on another database."""
-    if source.startswith(FRAME_PREFIX):
-        raise Error("source is a data frame, which other programs cannot name; pass a table name or a query.")
+    check_nameable("source", source)
     if is_file(source):
         if dialect != "duckdb":
             raise Error(f"source is the file {source!r}, which {dialect} cannot read; pass a table name or a query.")

@@ -6,6 +6,7 @@ from duckmine.baskets import queries
 from duckmine.baskets.constraints import Constraints
 from duckmine.baskets.measures import MEASURES
 from duckmine.baskets.search import DEFAULT_MAX_RESULTS, Search
+from duckmine.database.sources import check_nameable
 from duckmine.database.text import literal
 from duckmine.errors import Error
 from duckmine.functions.basket_inputs import (
@@ -150,8 +151,7 @@ class RulesSql(RuleMining, ValueFunction):
     def check(self) -> None:
         super().check()
         for name in self.sources():
-            if (getattr(self, name) or "").startswith("__dm_frame_"):
-                raise Error(f"{name} is a data frame, which other programs cannot name; pass a table name or a query.")
+            check_nameable(name, getattr(self, name) or "")
 
     def query(self, binding: Binding) -> str:
         return f"SELECT {literal(self.rules(binding, 'sql'))}"
