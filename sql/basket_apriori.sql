@@ -68,11 +68,12 @@ __dm_apriori(id, parent, code, length, count, word, bits, found, work) AS (
             SELECT a.id, a.parent, a.code, a.length, a.word, a.bits FROM __dm_apriori a WHERE a.word IS NOT NULL
         ),
         -- A round takes as many families as make a join of bounded size, and leaves the rest for the next.
+        -- Long and rare itemsets go first: they grow at the least cost, so a runaway job shows itself soonest.
         __dm_turn AS MATERIALIZED (
             SELECT w.parent, sum(w.size * (w.size - 1) / 2e0) AS work
-            FROM (SELECT o.parent, count(*) AS size FROM __dm_open o GROUP BY o.parent, o.word) w
+            FROM (SELECT o.parent, max(o.length) AS length, count(*) AS size FROM __dm_open o GROUP BY o.parent, o.word) w
             GROUP BY w.parent
-            QUALIFY sum(work) OVER (ORDER BY w.parent DESC) - work < 5e6 + sum(sum(w.size)) OVER ()
+            QUALIFY sum(work) OVER (ORDER BY max(w.length) DESC, w.parent ASC) - work < 5e6 + sum(sum(w.size)) OVER ()
         ),
         __dm_spent AS MATERIALIZED (
             SELECT p.found, p.work + (SELECT sum(t.work) FROM __dm_turn t) AS work FROM __dm_progress p
