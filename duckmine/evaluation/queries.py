@@ -1,13 +1,12 @@
 """The queries of the functions that judge models."""
 
-import re
 from typing import Any
 
 from duckmine.database.runs import TaskKind
 from duckmine.database.sources import Column, Table
 from duckmine.database.text import render, struct_of
 from duckmine.errors import Error
-from duckmine.features.inputs import FRACTIONAL, WHOLE
+from duckmine.features.inputs import is_number_type
 from duckmine.models.queries import MODEL_COLUMNS, StoredModel, TrainingPlan
 
 CLASS_METRICS = ("accuracy", "balanced_accuracy", "precision", "recall", "roc_auc", "log_loss", "top_decile_lift")
@@ -70,7 +69,7 @@ def _rows_with_roles(plan: TrainingPlan, table: Table, roles: dict[str, Column])
     if group := roles.get("group"):
         values["group"] = f"CAST(__dm_row.{group.quoted} AS VARCHAR)"
     if time := roles.get("time"):
-        if re.fullmatch(f"{WHOLE}|{FRACTIONAL}", time.type):
+        if is_number_type(time.type):
             values["time"] = f"CAST(__dm_row.{time.quoted} AS DOUBLE)"
         elif time.type.startswith(("DATE", "TIMESTAMP")):
             values["time"] = f"epoch(__dm_row.{time.quoted})"

@@ -37,6 +37,10 @@ class Input(NamedTuple):
     keywords: Sequence[str] = ()
 
 
+def is_number_type(column_type: str) -> bool:
+    return bool(re.fullmatch(f"{WHOLE}|{FRACTIONAL}", column_type))
+
+
 def choose_inputs(
     table: Table,
     *,

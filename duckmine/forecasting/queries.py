@@ -7,7 +7,7 @@ from duckmine.database.runs import TaskKind
 from duckmine.database.sources import Column, Table
 from duckmine.database.text import render
 from duckmine.errors import Error
-from duckmine.features.inputs import FRACTIONAL, WHOLE
+from duckmine.features.inputs import WHOLE, is_number_type
 
 OWN_METHODS = ("naive", "seasonal_naive", "smoothing")
 
@@ -35,7 +35,7 @@ _FORECAST = TaskKind(
 def forecast(table: Table, owner: str, options: dict[str, Any]) -> str:
     time, value = table.column("time", options["time"]), table.column("value", options["value"])
     series = table.column("series", options["series"]) if options["series"] else None
-    if not re.fullmatch(f"{WHOLE}|{FRACTIONAL}", value.type):
+    if not is_number_type(value.type):
         raise Error(f"value names {value.name!r}, which is {value.type}; cast it to a number.")
     if series and series.name.lower() in _RESULT_NAMES:
         raise Error(f"series names {series.name!r}, which is also a column of the result; rename it.")

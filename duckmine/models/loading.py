@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 
 from duckmine.database.text import struct_fields
 from duckmine.errors import Error, listing
-from duckmine.features.inputs import FRACTIONAL, WHOLE
+from duckmine.features.inputs import WHOLE, is_number_type
 from duckmine.models import storage
 from duckmine.models.fitted import Fitted
 
@@ -84,7 +84,7 @@ def _respelled(words: Sequence[str], column_type: str) -> str | None:
     """A category that a column of this type would spell another way, and so pass for one never seen."""
     if column_type == "BOOLEAN":
         return None if {"true", "false"} & set(words) else words[0]
-    if not re.fullmatch(f"{WHOLE}|{FRACTIONAL}", column_type):
+    if not is_number_type(column_type):
         return None
     spelling = r"-?[1-9]\d*|0" if re.fullmatch(WHOLE, column_type) else r"-?([1-9]\d*|0)\.(0|\d*[1-9])"
     return next((w for w in words if re.fullmatch(r"[-+]?[\d.]+", w) and not re.fullmatch(spelling, w)), None)

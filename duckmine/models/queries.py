@@ -9,7 +9,7 @@ from duckmine.database.runs import TaskKind
 from duckmine.database.sources import Column, Table
 from duckmine.database.text import identifier, literal, render, struct_fields, struct_of
 from duckmine.errors import Error
-from duckmine.features.inputs import FRACTIONAL, WHOLE, Input, choose_inputs, left_out
+from duckmine.features.inputs import FRACTIONAL, Input, choose_inputs, is_number_type, left_out
 from duckmine.models import scoring
 
 MODEL_COLUMNS = (
@@ -65,7 +65,12 @@ class TrainingPlan:
         return cls(method, options, inputs, notes, task, target)
 
     def as_options(self) -> dict[str, Any]:
-        return {**vars(self), "key": None, "target": self.target.name, "numeric_labels": _is_number(self.target.type)}
+        return {
+            **vars(self),
+            "key": None,
+            "target": self.target.name,
+            "numeric_labels": is_number_type(self.target.type),
+        }
 
     def rows(self, table: Table, **roles: str) -> str:
         """The query that feeds a task the cases of `table`. `roles` are SQL over `__dm_row`."""
@@ -121,13 +126,9 @@ def train(plan: TrainingPlan, tables: Mapping[str, Table], owner: str, **roles: 
 def _task_of(target: Column, task: str | None) -> str:
     if target.is_list or target.type.startswith(("STRUCT", "MAP", "UNION")):
         raise Error(f"target {target.name!r} is of type {target.type}; name a column of labels or numbers.")
-    if task == "regression" and not (_is_number(target.type) or target.type == "BOOLEAN"):
+    if task == "regression" and not (is_number_type(target.type) or target.type == "BOOLEAN"):
         raise Error(f"task is 'regression', but target {target.name!r} is of type {target.type}; cast it to a number.")
     return task or ("regression" if re.fullmatch(FRACTIONAL, target.type) else "classification")
-
-
-def _is_number(column_type: str) -> bool:
-    return bool(re.fullmatch(f"{WHOLE}|{FRACTIONAL}", column_type))
 
 
 class StoredModel:
@@ -207,6 +208,6 @@ def to_sql(model: StoredModel, dialect: str, source: str) -> str:
         "inputs": {name: (c.name, c.type) for name in model.input_types if (c := model.rows.find(name))},
         "label": model.label,
         "label_type": model.label_type,
-        "bare_labels": _is_number(model.label_type) or model.label_type == "BOOLEAN",
+        "bare_labels": is_number_type(model.label_type) or model.label_type == "BOOLEAN",
     }
     return model.run(_TO_SQL, options)
