@@ -6,6 +6,7 @@ import numpy as np
 
 from duckmine.compute.arrays import Array
 from duckmine.errors import Error
+from duckmine.features.cases import dealing_order
 from duckmine.models.training import Examples
 
 
@@ -19,9 +20,7 @@ def splits(examples: Examples, folds: int) -> list[tuple[Array, Array]]:
     else:
         _check_enough(folds, len(cases), "rows")
         fold_of = np.empty(len(cases), np.int64)
-        fold_of[np.argsort(examples.values, kind="stable") if examples.labels else slice(None)] = (
-            np.arange(len(cases)) % folds
-        )
+        fold_of[dealing_order(examples.values, bool(examples.labels))] = np.arange(len(cases)) % folds
     return [(fold_of != fold, fold_of == fold) for fold in range(folds)]
 
 

@@ -125,6 +125,11 @@ class Cases:
         return matrix
 
 
+def dealing_order(target: Array, stratified: bool) -> Array:
+    """The order in which to deal cases out to folds. By class, each fold gets its share of a rare one."""
+    return np.argsort(target, kind="stable") if stratified else np.arange(len(target))
+
+
 def column_spans(features: Sequence[Feature]) -> list[slice]:
     """The features of each column, which lie next to each other."""
     groups = [list(places) for _, places in groupby(range(len(features)), lambda place: features[place].column)]

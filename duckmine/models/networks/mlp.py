@@ -9,6 +9,7 @@ import numpy as np
 from duckmine.compute.arrays import Array
 from duckmine.errors import Error
 from duckmine.evaluation.metrics import squared_error
+from duckmine.features.cases import dealing_order
 from duckmine.features.feature import plain
 from duckmine.models.contract import Decide, Predictor, Training
 from duckmine.models.networks.coding import learn_coding
@@ -190,8 +191,7 @@ def _train(problem: _Problem, rate: float) -> dict[str, Any]:
     training, options, count = problem.training, problem.options, len(problem.target)
     stops_early = options["early_stopping"] and count >= _FEWEST_ROWS_TO_STOP_EARLY
     most = options["epochs"] or (1000 if stops_early else max(100, 2000 // problem.steps))
-    # Dealing the rows in order of class gives each part its share of a rare one.
-    dealt = np.argsort(training.target, kind="stable") if problem.classes and stops_early else np.arange(count)
+    dealt = dealing_order(training.target, bool(problem.classes and stops_early))
     held_out_errors: Array = np.zeros(0)
     if stops_early and count >= _HOLD_OUT_FROM:
         learner = _Learner(problem, rate, dealt[9::10], 0)

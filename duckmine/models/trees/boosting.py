@@ -9,6 +9,7 @@ from duckmine.compute.arrays import Array
 from duckmine.compute.jit import lean_kernel
 from duckmine.compute.maths import rough_exp
 from duckmine.compute.workers import Workers
+from duckmine.features.cases import dealing_order
 from duckmine.models.contract import Predictor, Training
 from duckmine.models.trees import grower, histograms
 from duckmine.models.trees.binning import Binned, bin_cases
@@ -37,8 +38,7 @@ def learn(training: Training) -> Predictor:
     stops_early = options["early_stopping"] and count >= 10 * _FOLDS
     rounds = options["trees"] or (_MOST_ROUNDS if stops_early else _DEFAULT_ROUNDS)
     everyone, facts = np.arange(count), {}
-    # Dealing the rows in order of class gives each part its share of a rare one.
-    dealt = np.argsort(training.target, kind="stable") if training.classes and stops_early else everyone
+    dealt = dealing_order(training.target, bool(training.classes and stops_early))
 
     def holding_out(rows: Array, workers: Workers) -> _Booster:
         return _Booster(training, binned, np.delete(everyone, rows), np.sort(rows), workers)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from duckmine.compute.arrays import Array
+from duckmine.features.cases import dealing_order
 from duckmine.features.feature import plain
 from duckmine.models.conditions import Condition, merged
 from duckmine.models.contract import Decide, Part, Predictor, Schema, Training
@@ -71,9 +72,8 @@ def _pruned_on_held_out_rows(training: Training, binned: Binned, rows: Rows, set
     folds = 0 if training.validation else min(count, 10) if count <= EXACT_ROWS else 5 if count <= 100_000 else 3
     if folds == 1:
         return _grow(rows, settings, np.arange(count))
-    # Dealing the rows in order of class gives each fold its share of a rare one.
     fold_of = np.empty(count, np.int8)
-    fold_of[np.argsort(target, kind="stable") if training.classes else slice(None)] = np.arange(count) % max(folds, 1)
+    fold_of[dealing_order(target, bool(training.classes))] = np.arange(count) % max(folds, 1)
 
     def node_losses(tree: Tree, by_row: Array, held_out: Array, truth: Array) -> Array:
         """The squared error that each node would make as a leaf, less a term that no pruning changes."""
