@@ -1,7 +1,11 @@
 WITH RECURSIVE
 -- Opened at execution, not at bind time, so each execution of a prepared statement has its own run.
 __dm_run AS MATERIALIZED (
-    SELECT __duckmine_open($owner, '$task', $options, current_setting('threads')) AS handle
+    SELECT __duckmine_open(
+        $owner, '$task', $options, current_setting('threads'), current_setting('memory_limit'),
+        current_setting('temp_directory'), current_setting('max_temp_directory_size'),
+        current_setting('temp_file_encryption')
+    ) AS handle
 ),
 -- One short wait an iteration lets an interrupt through. Reading the counts makes the feeds finish first.
 __dm_wait(handle, refusal) AS (

@@ -12,8 +12,8 @@ import pyarrow as pa
 from duckmine.baskets.counting import codes_and_sizes
 from duckmine.compute.arrays import Array, starts, to_arrow, to_lists, to_struct
 from duckmine.compute.bitsets import BANNED, conjoin, count_common, count_missed, minimal_transversals, to_bits
+from duckmine.compute.gathering import Gathering
 from duckmine.compute.jit import lean_kernel
-from duckmine.compute.task import Gathering
 from duckmine.compute.workers import Workers
 from duckmine.errors import Error
 
@@ -46,7 +46,7 @@ class Conclude(Gathering):
             rows = np.arange(len(sizes)) if item < 0 else holders[first_holder[item] : first_holder[item + 1]]
             self._conclude(group, antecedents[group], rows, width, workers)
 
-        if len(pairs) and len(sizes) >= self.batches["min_count"][0][0].as_py():
+        if len(pairs) and len(sizes) >= self.batches("min_count")[0][0].as_py():
             edges = np.flatnonzero(np.diff(rarest[order], prepend=-2, append=width))
             workers.map(conclude, [order[first:end] for first, end in pairwise(edges)], "finding conclusions")
         found = np.concatenate(self._found)
@@ -63,7 +63,7 @@ class Conclude(Gathering):
         )
 
     def _lists(self, part: str) -> tuple[Array, Array]:
-        lists = [(np.zeros(0, np.int64), np.zeros(0, np.int64)), *map(codes_and_sizes, self.batches.pop(part, []))]
+        lists = [(np.zeros(0, np.int64), np.zeros(0, np.int64)), *map(codes_and_sizes, self.batches(part))]
         return np.concatenate([codes for codes, _ in lists]), np.concatenate([sizes for _, sizes in lists])
 
     def _conclude(self, numbers: Array, antecedents: Array, rows: Array, items: int, workers: Workers) -> None:

@@ -99,6 +99,16 @@ def pointer(_typing: Any, address: Any, dtype: Any) -> Any:
     return result(types.int64, dtype), generate
 
 
+@_define
+def call_address(_typing: Any, address: Any, argument: Any) -> Any:
+    """Call the C function at an address, which takes and gives an int64."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.call(builder.inttoptr(arguments[0], ir.FunctionType(_I64, [_I64]).as_pointer()), [arguments[1]])
+
+    return types.int64(types.int64, types.int64), generate
+
+
 yield_processor: _Intrinsic = types.ExternalFunction(
     "SwitchToThread" if sys.platform == "win32" else "sched_yield", types.int32()
 )

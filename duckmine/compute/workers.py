@@ -1,5 +1,8 @@
 """Threads for kernels, which release the GIL."""
 
+import array
+import contextvars
+import copy
 import threading
 from collections.abc import Callable, Iterable
 from typing import TypeVar
@@ -12,17 +15,29 @@ class Workers:
     """Runs pieces of work on up to `threads` threads.
 
     `checkpoint` is called before each piece. It may wait, or raise to end the work, which is how an
-    interrupted query stops its kernels. `activity` is for a progress display.
+    interrupted query stops its kernels. A kernel too long for that polls `stop`, one int64 that turns 1 when the work
+    is given up. `activity` is for a progress display.
     """
 
     def __init__(self, threads: int = 1, checkpoint: Callable[[], None] = lambda: None) -> None:
         self.threads = threads
         self.checkpoint = checkpoint
-        self.activity = ""
+        self.stop = array.array("q", [0])
+        self._activity = [""]
+
+    @property
+    def activity(self) -> str:
+        return self._activity[0]
+
+    @activity.setter
+    def activity(self, doing: str) -> None:
+        self._activity[0] = doing
 
     def alone(self) -> "Workers":
         """Workers for use inside a piece, when the other threads are busy with theirs."""
-        return Workers(1, self.checkpoint)
+        one = copy.copy(self)
+        one.threads = 1
+        return one
 
     def sized_for(self, rows: int) -> "Workers":
         """These workers, or one of them if starting a thread would take longer than a pass over the rows."""
@@ -58,12 +73,16 @@ class Workers:
                 failures.append(failure)
 
         # Not ThreadPoolExecutor: the interpreter waits for its threads at exit, even after Ctrl-C.
-        helpers = [threading.Thread(target=drain, daemon=True) for _ in waiting[1 : self.threads]]
+        helpers = [
+            threading.Thread(target=contextvars.copy_context().run, args=[drain], daemon=True)
+            for _ in waiting[1 : self.threads]
+        ]
         for helper in helpers:
             helper.start()
         drain()
         for helper in helpers:
             helper.join()
         if failures:
-            raise failures[0]
+            del failures[1:]
+            raise failures.pop()  # Kept, it would make a cycle that holds the arrays of every frame it passed.
         return [results[index] for index in range(len(waiting))]

@@ -5,12 +5,12 @@ a connection and a query, and is let go when that connection moves on to another
 """
 
 import secrets
-import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from duckmine.database.udf import udf
 from duckmine.errors import Error
 
 IDLE_SECONDS = 3600
@@ -28,7 +28,6 @@ class _Entry:
 
 
 _entries: dict[int, _Entry] = {}
-_lock = threading.Lock()
 
 
 def owner_sql(database: str) -> str:
@@ -37,16 +36,22 @@ def owner_sql(database: str) -> str:
 
 
 def hold(owner: dict[str, Any], value: Any, on_release: Callable[[], None] | None = None) -> int:
-    now = time.monotonic()
-    with _lock:
-        patience = IDLE_SECONDS if len(_entries) < _CROWD else _IDLE_SECONDS_IN_A_CROWD
-        for handle, entry in list(_entries.items()):
-            superseded = entry.connection == owner["connection"] and entry.query != owner["query"]
-            if superseded or now - entry.used > patience:
-                release(handle)
-        handle = secrets.randbits(62) + 1  # No client of the server can guess another's.
-        _entries[handle] = _Entry(value, owner["connection"], owner["query"], on_release, now)
+    move_on(owner)
+    handle = secrets.randbits(62) + 1  # No client of the server can guess another's.
+    _entries[handle] = _Entry(value, owner["connection"], owner["query"], on_release, time.monotonic())
     return handle
+
+
+@udf("move_on", "BOOLEAN")
+def move_on(owner: dict[str, Any]) -> bool:
+    """Let go of what the connection's earlier queries held, and of what has long been idle."""
+    now = time.monotonic()
+    patience = IDLE_SECONDS if len(_entries) < _CROWD else _IDLE_SECONDS_IN_A_CROWD
+    for handle, entry in list(_entries.items()):
+        superseded = entry.connection == owner["connection"] and entry.query != owner["query"]
+        if superseded or now - entry.used > patience:
+            release(handle)
+    return True
 
 
 def get(handle: int) -> Any:

@@ -6,6 +6,8 @@ from typing import TypeVar
 
 from duckdb import DuckDBPyConnection
 
+from duckmine.database.registration import free_leftovers
+
 Result = TypeVar("Result")
 
 _TICK_SECONDS = 0.2
@@ -15,8 +17,14 @@ def interruptibly(
     work: Callable[[], Result], con: DuckDBPyConnection, tick: Callable[[], None] = lambda: None
 ) -> Result:
     """Runs `work` on another thread, so that the main one always hears Ctrl-C. Calls `tick` now and then."""
-    if threading.current_thread() is not threading.main_thread():
-        return work()
+    try:
+        return _on_a_thread(work, con, tick) if threading.current_thread() is threading.main_thread() else work()
+    except BaseException:
+        free_leftovers(con)
+        raise
+
+
+def _on_a_thread(work: Callable[[], Result], con: DuckDBPyConnection, tick: Callable[[], None]) -> Result:
     results: list[Result] = []
     failures: list[BaseException] = []
     ended = threading.Event()

@@ -12,6 +12,7 @@ import duckdb
 from duckdb import DuckDBPyConnection
 from duckdb.func import FunctionNullHandling, PythonUDFType
 
+from duckmine.database import custody
 from duckmine.database.macros import create_macro
 from duckmine.database.text import identifier
 from duckmine.database.udf import UDFS, Udf
@@ -68,6 +69,12 @@ def catalog_of(con: DuckDBPyConnection) -> str:
     return _catalogs[con]
 
 
+def free_leftovers(con: DuckDBPyConnection) -> None:
+    """After a failed query, free what it held. If its transaction is aborted, the next call will."""
+    with suppress(duckdb.Error):
+        con.sql(f"SELECT {identifier(catalog_of(con))}.{_MARKER_SCHEMA}.move_on()").fetchall()
+
+
 def _schemas(cursor: DuckDBPyConnection) -> list[tuple[str, str]]:
     return cursor.execute("SELECT lower(database_name), lower(schema_name) FROM duckdb_schemas()").fetchall()
 
@@ -106,5 +113,7 @@ def _install(cursor: DuckDBPyConnection, catalog: str) -> None:
         f"ATTACH ':memory:' AS {identifier(catalog)} (READ_WRITE)",
         *(create_macro(function, catalog, database) for function in FUNCTIONS.values()),
         f"CREATE SCHEMA {identifier(catalog)}.{_MARKER_SCHEMA}",
+        f"CREATE MACRO {identifier(catalog)}.{_MARKER_SCHEMA}.move_on() AS "
+        f"__duckmine_move_on({custody.owner_sql(database)})",
     ]
     cursor.execute(";\n".join(statements)).fetchall()

@@ -1,17 +1,21 @@
 """Running a task from inside one SQL statement: open it, feed it, wait for it, take its result.
 
 DuckDB cannot interrupt a UDF. So the task computes on a thread of its own while the query polls it, and it
-pauses as soon as the polls stop.
+pauses as soon as the polls stop. DuckDB sets a polling query aside for no other work, so a longer silence means
+that it has ended, and the run is freed.
 """
 
 import json
+import re
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pkgutil import resolve_name
 from typing import Any
 
+from duckmine.compute.allowance import Allowance
 from duckmine.compute.task import Task
 from duckmine.compute.workers import Workers
 from duckmine.database import custody
@@ -21,6 +25,10 @@ from duckmine.errors import Error
 
 POLL_SECONDS = 0.1
 PAUSE_AFTER_SECONDS = 0.5
+# Counted, not timed, so that suspending the whole process is no silence.
+_MISSED_POLLS = 15
+# A task's arrays are taken to stay within this many times its input. While that fits, they need not be counted.
+_GROWTH = 256
 
 _TASKS: dict[str, str] = {}
 
@@ -45,39 +53,67 @@ class TaskKind:
 
 class _Run:
     def __init__(self, task: Task, threads: int) -> None:
-        self.task = task
         self.result: Batch = None
         self.failure: BaseException | None = None
-        self.workers: Workers | None = Workers(threads, self._checkpoint)
-        self._thread = threading.Thread(target=self._compute, daemon=True)
+        self.workers = Workers(threads, self._checkpoint)
+        self._task: Task | None = task
+        self._thread: threading.Thread | None = None
+        self._fed_bytes = self._missed_polls = 0
         self._polled = time.monotonic()
-        self._abandoned = False
+        self._answered, self._watched = threading.Event(), False
 
-    def poll(self) -> bool:
-        """Whether the task has ended, after a short wait for that."""
-        self._polled = time.monotonic()
-        if self._thread.ident is None and not self.failure:
+    def feed(self, labelled: Batch) -> None:
+        try:
+            if task := self._task:
+                task.feed(labelled.type.field(0).name, labelled.field(0))
+                self._fed_bytes += labelled.get_total_buffer_size()
+        except Error as refusal:
+            self.failure, self._task = Error(str(refusal)), None
+
+    def poll(self, give_up: Callable[[], None]) -> bool:
+        """Whether the task has ended, after a short wait for that. Calls `give_up` if no poll comes to see it end."""
+        self._polled, self._missed_polls = time.monotonic(), 0
+        if self._task:
+            self._thread = threading.Thread(target=self._compute, args=[self._task], daemon=True)
+            self._task = None  # So the input is freed with the thread, and not at the next garbage collection.
             self._thread.start()
-        if self._thread.is_alive():
+        if self._thread:
             self._thread.join(POLL_SECONDS)
-        return not self._thread.is_alive()
+        if not (self._thread and self._thread.is_alive()):
+            self._answered.set()
+        elif not self._watched:
+            self._watched = True
+            threading.Thread(target=self._watch, args=[give_up], daemon=True).start()
+        return self._answered.is_set()
 
     def abandon(self) -> None:
-        self._abandoned = True
+        self.workers.stop[0], self._task, self.result = 1, None, None
 
-    def _compute(self) -> None:
+    def _watch(self, give_up: Callable[[], None]) -> None:
+        while not self._answered.wait(POLL_SECONDS):
+            self._missed_polls += 1
+            if self._missed_polls > _MISSED_POLLS:
+                return give_up()
+
+    def _compute(self, task: Task) -> None:
+        compute = partial(task.compute, self.workers)
         try:
-            assert self.workers
-            self.result = self.task.compute(self.workers)
+            if self._fed_bytes * _GROWTH > task.allowance.memory:
+                from duckmine.compute import spill
+
+                compute = partial(spill.within, task.allowance, compute)
+            result = compute()
+            self._checkpoint()  # A kernel that was told to stop may have returned a part of its result.
+            self.result = result
+        except Error as refusal:
+            self.failure = Error(str(refusal))  # Without the frames, which hold arrays.
         except BaseException as failure:
             self.failure = failure
         finally:
-            # Frees the input now, not at the next garbage collection.
-            del self.task
-            self.workers = None
+            self.workers.activity = ""
 
     def _checkpoint(self) -> None:
-        while not self._abandoned:
+        while not self.workers.stop[0]:
             if time.monotonic() - self._polled < PAUSE_AFTER_SECONDS:
                 return
             time.sleep(POLL_SECONDS / 2)
@@ -87,13 +123,23 @@ class _Run:
 def activity() -> str:
     """What the running tasks are doing."""
     workers = (run.workers for run in custody.held() if isinstance(run, _Run))
-    return "; ".join(each.activity for each in workers if each and each.activity)
+    return "; ".join(each.activity for each in workers if each.activity)
 
 
 @udf("open", "BIGINT")
-def open_run(owner: dict[str, Any], task: str, options: str, threads: int) -> int:
-    run = _Run(resolve_name(_TASKS[task])(json.loads(options)), threads)
+def open_run(
+    owner: dict[str, Any], kind: str, options: str, threads: int, memory: str, folder: str, disk: str, encrypted: bool
+) -> int:
+    task = resolve_name(_TASKS[kind])(json.loads(options))
+    task.allowance = Allowance(_bytes(memory) or 0, folder, _bytes(disk), encrypted)
+    run = _Run(task, threads)
     return custody.hold(owner, run, run.abandon)
+
+
+def _bytes(setting: str) -> float | None:
+    """A size as DuckDB shows it; None for a share of the disk."""
+    size = re.fullmatch(r"([\d.]+) (?:bytes?|([KMGTP])iB)", setting)
+    return size and float(size[1]) * 1024 ** " KMGTP".index(size[2] or " ")
 
 
 @udf("feed", "BIGINT", arrow=True)
@@ -107,11 +153,7 @@ def feed(handles: Batch, labelled: Batch) -> Batch:
     for handle in set(numbers.tolist()) if mixed else [int(numbers[0])]:
         run: _Run = custody.get(handle)
         rows = batch.take(to_arrow((numbers == handle).nonzero()[0])) if mixed else batch
-        try:
-            if not run.failure:
-                run.task.feed(rows.type.field(0).name, rows.field(0))
-        except Error as refusal:
-            run.failure = refusal
+        run.feed(rows)
     return handles
 
 
@@ -119,7 +161,7 @@ def feed(handles: Batch, labelled: Batch) -> Batch:
 def wait(handle: int) -> str | None:
     """NULL while the task runs; then its refusal, or '' for none. DuckDB would wrap a raised one in noise."""
     run: _Run = custody.get(handle)
-    if not run.poll():
+    if not run.poll(partial(custody.release, handle)):
         return None
     if run.failure is None:
         return ""

@@ -23,7 +23,7 @@ def metric_columns(found: list[metrics.Metric]) -> dict[str, pa.Array]:
 
 class _Judging(ModelTask):
     def matrix_and_truth(self, workers: Workers) -> tuple[Array, Array]:
-        schema, cases = self.model.schema, Cases.gather(self.batches["source"], seed=0)
+        schema, cases = self.model.schema, Cases.gather(self.batches("source"), seed=0)
         if len(cases) and schema.task == "regression":
             cases.roles["target"] = cases.roles["amount"]
         examples = Examples.of(cases, schema.task, [])

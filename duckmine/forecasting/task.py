@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from duckmine.compute.arrays import Array, nulls, to_arrow, to_doubles, to_struct, to_text, view
-from duckmine.compute.task import Gathering
+from duckmine.compute.gathering import Gathering
 from duckmine.compute.workers import Workers
 from duckmine.errors import Error
 from duckmine.forecasting import backtests, classic
@@ -57,9 +57,9 @@ class Forecast(Gathering):
 
     def _points(self) -> tuple[Array, Array, Array]:
         """Sorted, so that sums do not depend on the order of the rows. The value is NaN if it or the time is NULL."""
-        if not self.batches["source"]:
+        if not self.batches("source"):
             raise Error("source has no rows; pass a table that has some.")
-        series, times, amounts = pa.concat_arrays(self.batches.pop("source")).flatten()
+        series, times, amounts = pa.concat_arrays(self.batches("source")).flatten()
         values = np.where(nulls(times) | nulls(amounts), np.nan, view(amounts, np.float64))
         if (huge := values[np.isfinite(values) & (np.abs(values) > _LARGEST_VALUE)]).size:
             raise Error(f"value holds {huge.max():g}, past the limit of {_LARGEST_VALUE:g}; divide the column.")

@@ -3,7 +3,7 @@
 import pyarrow as pa
 
 from duckmine.compute.arrays import to_doubles, to_struct, to_text
-from duckmine.compute.task import Gathering
+from duckmine.compute.gathering import Gathering
 from duckmine.compute.workers import Workers
 from duckmine.database import custody
 from duckmine.database.text import identifier, literal
@@ -17,7 +17,7 @@ class ModelTask(Gathering):
 
     @property
     def model(self) -> Fitted:
-        model: Fitted = custody.get(self.batches["model"][0][0].as_py())
+        model: Fitted = custody.get(self.batches("model")[0][0].as_py())
         return model
 
 

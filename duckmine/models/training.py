@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from duckmine.compute.arrays import Array, starts, to_arrow, to_binary, to_lists, to_struct, to_text
-from duckmine.compute.task import Gathering
+from duckmine.compute.gathering import Gathering
 from duckmine.compute.workers import Workers
 from duckmine.errors import Error
 from duckmine.features.cases import Cases
@@ -143,7 +143,7 @@ def table_row(model: Fitted, options: dict[str, Any], rows: int, notes: list[str
 
 class Train(Gathering):
     def examples(self, part: str, notes: list[str]) -> Examples:
-        cases = Cases.gather(self.batches[part], self.options["options"]["seed"])
+        cases = Cases.gather(self.batches(part), self.options["options"]["seed"])
         return Examples.of(cases, self.options["task"], notes, part)
 
     def compute(self, workers: Workers) -> pa.Array:
