@@ -16,6 +16,8 @@ from typing import IO
 
 from duckmine.errors import Error
 
+_SHARE_OF_LIMIT = 0.25
+
 
 class _Ledger:
     """The bytes that the process's tasks hold in one place."""
@@ -52,7 +54,7 @@ class Allowance:
 
     @property
     def memory(self) -> float:
-        return self.memory_limit / 4
+        return self.memory_limit * _SHARE_OF_LIMIT
 
     def new_file(self) -> IO[bytes]:
         """It has no name, so it is gone once it is closed and unmapped, however the process ends."""
@@ -79,5 +81,14 @@ class Allowance:
             ) from error
 
 
-def in_words(size: float) -> str:
-    return f"{size / 2**30:,.1f} GiB" if size >= 2**30 else f"{size / 2**20:,.0f} MiB"
+def check_fits(size: float, memory: float, what: str, remedy: str) -> None:
+    """For what can be neither made smaller nor kept in a file."""
+    if size > memory:
+        raise Error(
+            f"{what} needs {_in_words(size)} of memory, but memory_limit leaves {_in_words(memory)}; "
+            f"raise it to {_in_words(size / _SHARE_OF_LIMIT * 1.1)}, or {remedy}."
+        )
+
+
+def _in_words(size: float) -> str:
+    return f"{size / 2**30:.1f}GiB" if size >= 2**30 else f"{size / 2**20:.0f}MiB"

@@ -46,6 +46,11 @@ def nulls(array: pa.Array) -> Array:
     return np.logical_not(bits[array.offset : array.offset + len(array)])
 
 
+def to_numbers(doubles: pa.Array) -> Array:
+    """NULL becomes NaN."""
+    return np.where(nulls(doubles), np.nan, view(doubles, np.float64))
+
+
 def _read_only(buffer: pa.Buffer | None, dtype: DTypeLike, start: int, count: int) -> Array:
     values = np.frombuffer(buffer or b"", dtype, count, start * np.dtype(dtype).itemsize)
     values.flags.writeable = False  # Numba would otherwise compile a kernel once for each case.

@@ -62,7 +62,8 @@ class Pile:
                 self._write(pa.record_batch([block], ["rows"]))
 
     def finished(self) -> list[pa.Array]:
-        self._blocks += self._loose
+        if self._loose:
+            self._blocks.append(pa.concat_arrays(self._loose) if len(self._loose) > 1 else self._loose[0])
         self._loose = []
         if self._file:
             with self._file as file:

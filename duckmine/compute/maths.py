@@ -32,9 +32,15 @@ def sort_by_key(items: Array, keys: Array, count: int) -> None:
 
 
 @helper
+def mixed(word: np.uint64) -> np.uint64:
+    """SplitMix64's scrambling, which is one to one."""
+    word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return word ^ (word >> np.uint64(31))
+
+
+@helper
 def random_below(state: Array, bound: int) -> int:
     """The next number of the SplitMix64 stream whose state is `state[0]`, scaled to `range(bound)`."""
     state[0] += np.uint64(0x9E3779B97F4A7C15)
-    mixed = (state[0] ^ (state[0] >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.int64(((mixed >> np.uint64(32)) * np.uint64(bound)) >> np.uint64(32))  # type: ignore[return-value]
+    return np.int64(((mixed(state[0]) >> np.uint64(32)) * np.uint64(bound)) >> np.uint64(32))  # type: ignore[return-value]

@@ -3,6 +3,7 @@
 import array
 import contextvars
 import copy
+import math
 import threading
 from collections.abc import Callable, Iterable
 from typing import TypeVar
@@ -16,11 +17,13 @@ class Workers:
 
     `checkpoint` is called before each piece. It may wait, or raise to end the work, which is how an
     interrupted query stops its kernels. A kernel too long for that polls `stop`, one int64 that turns 1 when the work
-    is given up. `activity` is for a progress display.
+    is given up. `activity` is for a progress display. `memory` is the bytes that the work may keep in memory.
     """
 
-    def __init__(self, threads: int = 1, checkpoint: Callable[[], None] = lambda: None) -> None:
-        self.threads = threads
+    def __init__(
+        self, threads: int = 1, checkpoint: Callable[[], None] = lambda: None, memory: float = math.inf
+    ) -> None:
+        self.threads, self.memory = threads, memory
         self.checkpoint = checkpoint
         self.stop = array.array("q", [0])
         self._activity = [""]

@@ -55,7 +55,7 @@ class _Run:
     def __init__(self, task: Task, threads: int) -> None:
         self.result: Batch = None
         self.failure: BaseException | None = None
-        self.workers = Workers(threads, self._checkpoint)
+        self.workers = Workers(threads, self._checkpoint, task.allowance.memory)
         self._task: Task | None = task
         self._thread: threading.Thread | None = None
         self._fed_bytes = self._missed_polls = 0

@@ -17,7 +17,9 @@ from duckmine.errors import Error
 from duckmine.features.cases import Cases
 from duckmine.features.feature import Feature
 from duckmine.features.scaling import Scale
+from duckmine.features.source import CaseSource
 from duckmine.features.sql_steps import SqlSteps
+from duckmine.features.surveys import extents
 
 MOST_CATEGORIES = 200
 SCALING_ROWS = 20_000
@@ -67,21 +69,18 @@ class Space:
 
     @classmethod
     def learn(
-        cls, features: Sequence[Feature], cases: Cases, options: dict[str, Any], workers: Workers, notes: list[str]
+        cls, features: Sequence[Feature], cases: CaseSource, options: dict[str, Any], workers: Workers, notes: list[str]
     ) -> "Space":
-        sample = np.ascontiguousarray(cases.sample(features, SCALING_ROWS, workers).T)
+        sample = _scaling_sample(features, cases, options["scale"], workers)
         axes = []
         for place, feature in enumerate(features):
             weight = (options["weights"] or {}).get(feature.column, 1.0)
             if weight == 0 or feature.kind in _CALENDAR_PARTS:
                 continue
-            known = sample[place][~np.isnan(sample[place])]
+            known = sample[place]
             if feature.is_category:
                 axes.append(Axis(place, None, weight, _commonest(feature, known, notes)))
                 continue
-            if len(cases) > SCALING_ROWS and (options["scale"] == "range" or not len(known) or not np.ptp(known)):
-                known = cases.encode([feature])[:, 0]
-                known = known[~np.isnan(known)]
             if not len(known) or known.min() == known.max():
                 notes.append(f"{feature.name!r} differs only by being NULL, which adds no distance; make it a boolean.")
             axes.append(Axis(place, _scale(feature, known, options["scale"], weight), weight))
@@ -108,7 +107,7 @@ class Space:
     def points_as_stored(self, cases: Cases, workers: Workers) -> Array:
         """Float32 points of all the gathered rows. Those of the cases are at `cases.order`."""
         points = np.empty((cases.stored_rows, self.width), np.float32)
-        cases.each_batch(self.features, lambda rows, matrix: self.points(matrix, out=points[rows]), workers)
+        cases.each_stored_batch(self.features, lambda rows, matrix: self.points(matrix, out=points[rows]), workers)
         return points
 
     def by_feature(self, amounts: Array) -> Array:
@@ -151,6 +150,18 @@ class Space:
                 costs = (f"WHEN {slot} THEN {cost}" for slot, cost in enumerate(constants[first:end]))
                 terms.append(f"CASE {column} {' '.join(costs)} END")
         return steps.total(terms)
+
+
+def _scaling_sample(features: Sequence[Feature], cases: CaseSource, how: str, workers: Workers) -> list[Array]:
+    """Known values of each feature, with a number's extremes if the scale needs them or the sample has no range."""
+    columns = np.ascontiguousarray(cases.first(SCALING_ROWS).matrix(features, workers).T)
+    sample = [values[values == values] for values in columns]
+    numbers = [place for place, feature in enumerate(features) if not feature.is_category and len(cases) > SCALING_ROWS]
+    if wanting := [n for n in numbers if how == "range" or not len(sample[n]) or not np.ptp(sample[n])]:
+        lowest, highest, _ = extents(cases, [features[place] for place in wanting], workers)
+        for place, *bounds in zip(wanting, lowest, highest, strict=True):
+            sample[place] = np.append(sample[place], bounds)
+    return sample
 
 
 def _scale(feature: Feature, known: Array, how: str, weight: float) -> Scale:

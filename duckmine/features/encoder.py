@@ -55,7 +55,7 @@ class Encoder:
         self._tables = np.concatenate(tables)
         self._last: tuple[pa.DataType, pa.DataType | None, Array] | None = None
 
-    def encode(self, batch: pa.Array) -> Array:
+    def encode(self, batch: pa.Array, out: Array | None = None) -> Array:
         """A row of float64 for each struct of `batch`, which has a field for each column that the features use."""
         last = self._last
         if last is None or last[0] != batch.type:
@@ -63,7 +63,7 @@ class Encoder:
         _, readable_type, plan = last
         if readable_type:
             batch = batch.cast(readable_type)
-        matrix = np.empty((len(batch), len(self.features)))
+        matrix = np.empty((len(batch), len(self.features))) if out is None else out
         _, capsule = batch.__arrow_c_array__()
         _read(_capsule_address(capsule, b"arrow_array"), plan, self._tables, self._vocabulary.table, matrix)
         for place in self._derived:

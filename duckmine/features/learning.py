@@ -1,22 +1,24 @@
 """Learning the features from the training rows, and noting what is left out and why."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from duckmine.compute.arrays import Array, view
+from duckmine.compute.arrays import to_arrow, to_struct
 from duckmine.compute.workers import Workers
 from duckmine.errors import Error
-from duckmine.features.cases import Cases
+from duckmine.features.cases import Cases, column_spans
+from duckmine.features.encoder import Encoder
 from duckmine.features.feature import MONTHS, WEEKDAYS, Feature
 from duckmine.features.inputs import Input, left_out, no_inputs
+from duckmine.features.leaks import TELLING_ROWS, find_leaks
+from duckmine.features.source import CaseSource
+from duckmine.features.surveys import MOST_COUNTED, Counts, count_values, extents
 
 MAX_CATEGORIES = 20_000
 _SAMPLE_ROWS = 2000
-# With fewer rows than this, values that never repeat or that follow the target may do so by chance.
-_TELLING_ROWS = 20
 
 
 class _Unusable(Exception):
@@ -24,68 +26,99 @@ class _Unusable(Exception):
 
 
 def learn_features(
-    cases: Cases, inputs: Sequence[Input], target: "Target | None", workers: Workers, notes: list[str]
+    cases: CaseSource, inputs: Sequence[Input], labels: Sequence[str] | None, workers: Workers, notes: list[str]
 ) -> list[Feature]:
-    sample = cases.subset(slice(_SAMPLE_ROWS))
-    glimpse = cases.first_batch() or sample
-
-    def learn(column: Input) -> tuple[list[Feature], list[str]]:
-        remarks: list[str] = []
+    """`labels` is None without a target, and empty if that is an amount."""
+    remarks: dict[str, list[str]] = {column.name: [] for column in inputs}
+    counts = count_values(cases, {c.name: _COUNTED[c.kind] for c in inputs if c.kind in _COUNTED}, workers)
+    features: list[Feature] = []
+    for column in inputs:
         try:
-            features = _varying(_candidates(column, cases, remarks), glimpse, cases)
-            if target and len(cases) >= _TELLING_ROWS:
-                _check_for_leak(features[0], target, sample, cases, column.chosen or len(inputs) == 1, remarks)
-            return features, remarks
+            features += _candidates(column, counts.get(column.name), cases, workers, remarks[column.name])
         except _Unusable as reason:
-            return [], [left_out(column.name, str(reason))]
-
-    learned = workers.sized_for(len(cases)).map(learn, inputs)
-    notes += [remark for _, remarks in learned for remark in remarks]
-    if not (features := [feature for found, _ in learned for feature in found]):
+            remarks[column.name] = [left_out(column.name, str(reason))]
+    sample = cases.first(_SAMPLE_ROWS)
+    features = features and _varying(features, sample, cases, workers, remarks)
+    if labels is not None and len(cases) >= TELLING_ROWS:
+        wanted = {column.name for column in inputs if column.chosen or len(inputs) == 1}
+        leaders = [features[span.start] for span in column_spans(features)]
+        for name, is_copy in find_leaks(leaders, labels, sample, cases, workers).items():
+            if is_copy and name not in wanted:
+                features = [feature for feature in features if feature.column != name]
+                remarks[name] = [left_out(name, "it is a copy of the target; list it in features to use it")]
+            else:
+                remarks[name].append(f"{name!r} alone gives the target away; if it is not known beforehand, ignore it.")
+    notes += [remark for each in remarks.values() for remark in each]
+    if not features:
         raise no_inputs(notes)
     return features
 
 
-def _candidates(column: Input, cases: Cases, remarks: list[str]) -> list[Feature]:
+def _as_it_is(column: pa.Array) -> pa.Array:
+    return column
+
+
+def _has_time_of_day(column: pa.Array) -> pa.Array:
+    seconds = Encoder([Feature("value", "moment")]).encode(to_struct(value=column))[:, 0]
+    return to_arrow(np.sign(seconds % 86_400))
+
+
+# For each kind of column, what its features depend on.
+_COUNTED: dict[str, Callable[[pa.Array], pa.Array]] = {
+    "text": _as_it_is,
+    "code": _as_it_is,
+    "vector": pc.list_value_length,
+    "moment": _has_time_of_day,
+}
+
+
+def _candidates(
+    column: Input, counts: Counts | None, cases: CaseSource, workers: Workers, remarks: list[str]
+) -> list[Feature]:
     name = column.name
     match column.kind:
         case "text" | "code":
-            return [Feature(name, column.kind, _categories(column, cases.column(name), remarks))]
+            every = counts or count_values(cases.first(MOST_COUNTED), {name: _as_it_is}, workers)[name]
+            assert every
+            return [Feature(name, column.kind, _categories(column, every, counts is None, remarks))]
         case "flag":
             return [Feature(name, "flag", [False, True])]
         case "words":
             return [Feature(name, "keyword", detail=word) for word in column.keywords]
         case "vector":
-            lengths = pc.unique(pc.list_value_length(cases.column(name))).drop_null().to_pylist()
-            if len(lengths) > 1 and column.chosen:
-                raise Error(f"features names {name!r}, whose lists differ in length; give them all one length.")
-            if len(lengths) > 1:
+            if not counts or len(counts.values) > 1:
+                if column.chosen:
+                    raise Error(f"features names {name!r}, whose lists differ in length; give them all one length.")
                 raise _Unusable("its lists differ in length")
-            return [
-                Feature(name, "element", detail=place, length=length) for length in lengths for place in range(length)
-            ]
+            if not (length := sum(counts.values.to_pylist())):
+                raise _Unusable("it is always NULL or empty")
+            return [Feature(name, "element", detail=place, length=length) for place in range(length)]
         case "moment":
-            timed = np.nansum(cases.encode([Feature(name, "moment")]) % 86_400) > 0
+            timed = counts and any(counts.values.to_pylist())
             calendar = [Feature(name, "month", MONTHS), Feature(name, "weekday", WEEKDAYS), Feature(name, "hour")]
             return [Feature(name, "moment" if timed else "date"), *calendar]
     return [Feature(name, column.kind)]
 
 
-def _categories(column: Input, values: pa.Array, remarks: list[str]) -> list[str] | list[float]:
-    values = values.filter(pc.is_finite(values)) if column.kind == "code" else values.drop_null()
-    distinct, counts = pc.value_counts(values).flatten()
-    if len(values) == 0:
+def _categories(column: Input, counts: Counts, of_a_sample: bool, remarks: list[str]) -> list[str] | list[float]:
+    distinct, rows = len(counts.values), counts.rows.sum()
+    if rows == 0:
         raise _Unusable("it is always NULL")
     if column.kind == "text" and not column.chosen:
-        _refuse_misread_text(column.name, distinct)
-    if not column.chosen and len(values) >= _TELLING_ROWS and len(distinct) > 0.9 * len(values):
+        _refuse_misread_text(column.name, counts.values)
+    if not column.chosen and rows >= TELLING_ROWS and distinct > 0.9 * rows:
         raise _Unusable("its text nearly never repeats; list it in features to use it, or give it keywords")
-    if len(distinct) > MAX_CATEGORIES:
+    if of_a_sample:
         remarks.append(
-            f"{column.name!r} has {len(distinct):,} values; all but the {MAX_CATEGORIES:,} commonest count as unknown."
+            f"{column.name!r} has over {MOST_COUNTED:,} values; all but the {min(distinct, MAX_CATEGORIES):,} "
+            "commonest in a sample of that many rows count as unknown."
         )
-    ranked = sorted(zip((-view(counts, np.int64)).tolist(), distinct.to_pylist(), strict=True))
-    categories = sorted({value for _, value in ranked[:MAX_CATEGORIES]})
+    elif distinct > MAX_CATEGORIES:
+        remarks.append(
+            f"{column.name!r} has {distinct:,} values; all but the {MAX_CATEGORIES:,} commonest count as unknown."
+        )
+    kept = counts.commonest(MAX_CATEGORIES).to_pylist()
+    categories = sorted({value + 0.0 for value in kept} if column.kind == "code" else kept)  # -0 is 0.
     if column.kind == "code" and max(abs(categories[0]), abs(categories[-1])) >= 2**53:
         raise Error(f"categorical names {column.name!r}, whose codes are too long for a number; cast it to text.")
     return categories
@@ -113,50 +146,18 @@ def _refuse_misread_text(name: str, distinct: pa.Array) -> None:
         )
 
 
-def _varying(features: list[Feature], sample: Cases, cases: Cases) -> list[Feature]:
+def _varying(
+    features: list[Feature], sample: Cases, cases: CaseSource, workers: Workers, remarks: dict[str, list[str]]
+) -> list[Feature]:
     """Those with two values, of which one may be NULL. A sample nearly always shows that."""
-    if not features:
-        raise _Unusable("it is always NULL or empty")
-    varies = np.zeros(len(features), bool)
-    for rows in (sample, cases):
-        if not varies.all():
-            matrix = rows.encode(features)
-            varies = ((matrix != matrix[0]) & ~(np.isnan(matrix) & np.isnan(matrix[0]))).any(axis=0)
-    if not varies.any():
-        reason = "none of its keywords tells rows apart" if features[0].kind == "keyword" else "it never varies"
-        raise _Unusable("it is always NULL" if np.isnan(matrix).all() else reason)
+    found = extents(sample, features, workers)
+    varies, is_known = found.vary, ~np.isnan(found.lowest)
+    if len(sample) < len(cases) and len(doubtful := np.flatnonzero(~varies)):
+        found = extents(cases, [features[place] for place in doubtful], workers)
+        varies[doubtful], is_known[doubtful] = found.vary, ~np.isnan(found.lowest)
+    for span in column_spans(features) if not varies.all() else ():
+        if not varies[span].any():
+            name, kind = features[span.start].column, features[span.start].kind
+            reason = "none of its keywords tells rows apart" if kind == "keyword" else "it never varies"
+            remarks[name] = [left_out(name, reason if is_known[span].any() else "it is always NULL")]
     return [feature for feature, kept in zip(features, varies, strict=True) if kept]
-
-
-class Target:
-    """The cases' target: numbers, or places among `labels`."""
-
-    def __init__(self, values: Array, labels: Sequence[str] = ()) -> None:
-        self.values, self.labels = values, labels
-
-
-def _check_for_leak(
-    feature: Feature, target: Target, sample: Cases, cases: Cases, keep: bool, remarks: list[str]
-) -> None:
-    """Leave out a copy of the target, and remark on a column that gives it away in another form."""
-    for rows in (sample, cases):
-        x, y = rows.encode([feature])[:, 0], target.values[: len(rows)]
-        known = ~np.isnan(x)
-        by_value = known.sum() >= _TELLING_ROWS and _one_to_one(x[known], y[known], bool(target.labels))
-        if not (by_value or (target.labels and _one_to_one(known, y, True))):
-            return
-    is_copy = by_value and np.array_equal(x[known], y[known])
-    if by_value and target.labels:
-        values, first = np.unique(x[known], return_index=True)
-        is_copy = [feature.show(v).strip("'") for v in values] == [target.labels[label] for label in y[known][first]]
-    if is_copy and not keep:
-        raise _Unusable("it is a copy of the target; list it in features to use it")
-    remarks.append(f"{feature.column!r} alone gives the target away; if it is not known beforehand, ignore it.")
-
-
-def _one_to_one(x: Array, y: Array, are_labels: bool) -> bool:
-    if not are_labels:
-        with np.errstate(all="ignore"):
-            return bool(abs(np.corrcoef(x, y)[0, 1]) > 1 - 1e-9)
-    values, first, inverse = np.unique(x, return_index=True, return_inverse=True)
-    return 1 < len(values) == len(set(y[first].tolist())) and bool((y[first][inverse] == y).all())

@@ -7,7 +7,6 @@ and a trend is a steady change, which even a tree can extend.
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from duckmine.compute.arrays import Array, to_doubles
 from duckmine.compute.workers import Workers
@@ -74,7 +73,7 @@ class Lagged:
             return float(changes.mean()) if len(changes) else 0.0
         inputs = self._inputs(series, last, ahead)
         plan = self._plan | {"inputs": [Input(name, "number", "DOUBLE", chosen=True) for name in inputs]}
-        return fit(plan, Examples(_cases(inputs), changes), workers, [], last_use=True)
+        return fit(plan, Examples(_cases(inputs, target=changes), changes), workers, [], last_use=True)
 
     def _inputs(self, series: Array, last: Array, ahead: Array) -> dict[str, Array]:
         """What is known at place `last` about the place `ahead` steps later."""
@@ -99,6 +98,6 @@ class Lagged:
         return inputs | history.timeline.calendar(last + ahead, history.length)
 
 
-def _cases(inputs: dict[str, Array]) -> Cases:
-    columns = {name: pa.chunked_array([to_doubles(values)]) for name, values in inputs.items()}
-    return Cases(columns, {}, np.arange(len(inputs["ahead"]), dtype=np.uint32))
+def _cases(inputs: dict[str, Array], **roles: Array) -> Cases:
+    columns = {name: to_doubles(values) for name, values in inputs.items()}
+    return Cases.as_given(columns, **{name: to_doubles(values) for name, values in roles.items()})

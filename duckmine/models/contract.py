@@ -1,7 +1,7 @@
 """What a method must provide, and what it is given. docs/architecture.md shows how to add one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,21 +27,15 @@ class Schema:
 
 
 @dataclass
-class Training:
-    """What a method's `learn(training) -> Predictor` is given."""
+class Brief:
+    """What a method is asked to learn, apart from the rows."""
 
     options: dict[str, Any]
     """The call's checked arguments."""
     schema: Schema
-    cases: Cases
-    target: Array
-    """For each case, its place among the labels (int32) or its value (float64). Empty for clustering."""
     workers: Workers
-    notes: list[str] = field(default_factory=list)
+    notes: list[str]
     """Sentences for the model's notes; a method adds to them."""
-    validation: tuple[Cases, Array] | None = None
-    last_use: bool = False
-    """Nothing will read `cases` afterwards, so a method may release its columns."""
 
     @property
     def classes(self) -> int:
@@ -51,8 +45,20 @@ class Training:
         """Parallel pieces of work take a stream each, so that results do not depend on the threads."""
         return np.random.default_rng([self.options["seed"], stream, 1])
 
-    def matrix(self, dtype: type = np.float64) -> Array:
-        return self.cases.matrix(self.schema.features, self.workers, dtype)
+
+@dataclass
+class Training(Brief):
+    """What a method's `learn(training) -> Predictor` is given."""
+
+    cases: Cases
+    target: Array
+    """For each case, its place among the labels (int32) or its value (float64). Empty for clustering."""
+    validation: tuple[Cases, Array] | None = None
+    last_use: bool = False
+    """Nothing will read `cases` afterwards, so a method may release its columns."""
+
+    def matrix(self) -> Array:
+        return self.cases.matrix(self.schema.features, self.workers)
 
 
 class Part(NamedTuple):

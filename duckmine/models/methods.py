@@ -4,7 +4,7 @@ from importlib import import_module
 from types import ModuleType
 
 _MODULES = {
-    "tree": "duckmine.models.trees.single",
+    "tree": "duckmine.models.trees.one_tree",
     "forest": "duckmine.models.trees.forest",
     "boost": "duckmine.models.trees.boosting",
     "mlp": "duckmine.models.networks.mlp",

@@ -11,9 +11,11 @@ from duckmine.compute.arrays import Array, starts, to_arrow, to_binary, to_lists
 from duckmine.compute.gathering import Gathering
 from duckmine.compute.workers import Workers
 from duckmine.errors import Error
-from duckmine.features.cases import Cases
+from duckmine.features.cases import Cases, columns_of
 from duckmine.features.inputs import Input
-from duckmine.features.learning import Target, learn_features
+from duckmine.features.learning import learn_features
+from duckmine.features.source import CaseSource
+from duckmine.features.surveys import MOST_COUNTED
 from duckmine.models import loading, methods, storage
 from duckmine.models.contract import Schema, Training
 from duckmine.models.fitted import Fitted, find_label, label_place
@@ -37,7 +39,11 @@ class Examples:
             raise Error(f"{parameter} has no rows; pass a table that has some.")
         if task == "clustering":
             return cls(cases, np.zeros(0))
-        labels, values = cases.codes("target") if task == "classification" else ([], cases.numbers("target"))
+        labels, values = (
+            cases.codes("target", MOST_COUNTED) if task == "classification" else ([], cases.numbers("target"))
+        )
+        if len(labels) > MOST_COUNTED:
+            raise too_many_labels()
         known = values >= 0 if task == "classification" else np.isfinite(values)
         if not known.any():
             raise Error(f"The target is NULL in every row of {parameter}; pass rows whose outcome is known.")
@@ -66,21 +72,15 @@ def fit(
     last_use: bool = False,
 ) -> Fitted:
     """`plan` is what `TrainingPlan.as_options` gives."""
-    options, target, labels = plan["options"], examples.values, list[str]()
+    target, labels = examples.values, list[str]()
     if examples.labels:
-        seen = np.flatnonzero(np.bincount(target))
-        _check_label_count(plan, len(seen))
-        seen = np.array(
-            sorted(seen, key=lambda place: float(examples.labels[place])) if plan["numeric_labels"] else seen
-        )
-        labels, places = [examples.labels[place] for place in seen], np.zeros(len(examples.labels), np.int32)
-        places[seen] = np.arange(len(seen))
-        target = places[target]
-    inputs = [Input(*column) for column in plan["inputs"]]
-    features = learn_features(examples.cases, inputs, Target(target, labels) if len(target) else None, workers, notes)
-    schema = Schema(plan["task"], features, plan["target"], labels)
-    costs = _cost_matrix(schema, options["costs"], examples.labels) if options.get("costs") else None
-    training = Training(options, schema, examples.cases, target, workers, notes, last_use=last_use)
+        labels = ordered_labels(plan, [examples.labels[place] for place in np.flatnonzero(np.bincount(target))])
+        if labels != examples.labels:
+            places = {label: place for place, label in enumerate(labels)}
+            target = np.array([places.get(label, 0) for label in examples.labels], np.int32)[target]
+    schema = learn_schema(plan, examples.cases, labels, workers, notes)
+    costs = cost_matrix(schema, plan["options"], examples.labels)
+    training = Training(plan["options"], schema, workers, notes, examples.cases, target, last_use=last_use)
     if validation:
         truth = validation.truth(schema)
         usable = truth >= 0 if labels else np.ones(len(truth), bool)
@@ -90,6 +90,23 @@ def fit(
     predictor = methods.method(plan["method"]).learn(training)
     prior = np.bincount(target) / len(target) if labels else np.array([target.mean()] if len(target) else [])
     return Fitted(plan["method"], predictor, prior, costs)
+
+
+def ordered_labels(plan: dict[str, Any], seen: list[str]) -> list[str]:
+    _check_label_count(plan, len(seen))
+    return sorted(sorted(seen), key=float) if plan["numeric_labels"] else sorted(seen)
+
+
+def learn_schema(
+    plan: dict[str, Any], cases: CaseSource, labels: list[str], workers: Workers, notes: list[str]
+) -> Schema:
+    inputs = [Input(*column) for column in plan["inputs"]]
+    features = learn_features(cases, inputs, None if plan["task"] == "clustering" else labels, workers, notes)
+    return Schema(plan["task"], features, plan["target"], labels)
+
+
+def too_many_labels() -> Error:
+    return Error(f"The target has over {MOST_COUNTED:,} different values; group them, or set task to 'regression'.")
 
 
 def _check_label_count(plan: dict[str, Any], count: int) -> None:
@@ -104,7 +121,9 @@ def _check_label_count(plan: dict[str, Any], count: int) -> None:
         )
 
 
-def _cost_matrix(schema: Schema, given: dict[str, Any], all_labels: list[str]) -> Array:
+def cost_matrix(schema: Schema, options: dict[str, Any], all_labels: list[str]) -> Array | None:
+    if not (given := options.get("costs")):
+        return None
     everything = Schema(schema.task, (), schema.target, all_labels)  # A fold may lack a label that the table has.
     costs = 1 - np.eye(len(schema.labels))
     for actual, cost in given.items():
@@ -132,7 +151,7 @@ def table_row(model: Fitted, options: dict[str, Any], rows: int, notes: list[str
         summary=to_text([model.predictor.summary()]),
         rows=to_arrow(np.array([rows])),
         notes=to_text(["\n".join(notes)]),
-        features=text_list([*dict.fromkeys(feature.column for feature in schema.features)]),
+        features=text_list(columns_of(schema.features)),
         options=to_text([json.dumps({name: value for name, value in options.items() if value is not None})]),
         labels=text_list(list(schema.labels)),
         format_version=to_arrow(np.array([storage.FORMAT_VERSION])),

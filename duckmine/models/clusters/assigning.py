@@ -1,5 +1,7 @@
 """Giving each point its nearest centre, again and again as the centres move."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from duckmine.compute import tiles
@@ -42,60 +44,87 @@ class Centres:
         return labels, margins
 
 
-class Assignment:
-    """Points, their clusters and each cluster's sum. The sums are integers, so no order or thread changes them.
+class ClusterSums:
+    """The sum of each cluster's points, wherever they lie. Sums are integers, so no order or thread changes them."""
 
-    A point is looked at again only when its centre and another may have moved by more than its margin.
-    """
+    def __init__(self, unit: float) -> None:
+        self.centres, self.unit = np.zeros((0, 0)), unit
+        self.totals = np.zeros((0, 0), np.int64)
+        """In units of `1 / unit`, and then the number of points."""
 
-    def __init__(self, points: Array, workers: Workers) -> None:
-        self.points, self._workers = points, workers.sized_for(len(points))
-        self._pieces = [slice(first, first + _PIECE_ROWS) for first in range(0, len(points), _PIECE_ROWS)]
-        self._lengths = np.concatenate(self._workers.map(lambda rows: squared_lengths(points[rows]), self._pieces))
-        self._unit = 2.0 ** (61 - np.ceil(np.log2(max(float(self._lengths.max()), 1e-60) ** 0.5 * len(points))))
-        self.labels, self._margins = np.full(len(points), -1, np.int32), np.zeros(len(points), np.float32)
-        self.centres, self._sums = np.zeros((0, 0)), np.zeros((0, 0), np.int64)
-        self.examined = 0
-        """How many times a point was compared with the centres."""
+    def move_to(self, centres: Array, activity: str = "") -> None:
+        """Assign the points to these centres, as many as last time."""
+        raise NotImplementedError
 
-    def move_to(self, centres: Array, activity: str = "") -> int:
-        """Assign the points to these centres, as many as last time. Returns how many points changed cluster."""
-        if not len(self.centres):
-            self.centres, self._sums = centres, np.zeros((len(centres), centres.shape[1] + 1), np.int64)
-        moves = np.sqrt(squared_lengths(centres - self.centres))
-        runner_up, largest = np.sort(np.append(moves, 0))[-2:]
-        drifts = (moves + np.where(moves == largest, runner_up, largest)).astype(np.float32) / _SHRINK
-        to = Centres(centres)
-
-        def assign(rows: slice) -> tuple[Array, int, int]:
-            sums = np.zeros_like(self._sums)
-            state = self.labels[rows], self._margins[rows], sums, self._unit
-            return sums, *_assign(
-                self.points[rows], self._lengths[rows], to.exact, to.packed, to.rounding, drifts, *state
-            )
-
-        sums, examined, changed = map(sum, zip(*self._workers.map(assign, self._pieces, activity), strict=True))
-        self.centres, self._sums, self.examined = centres, self._sums + sums, self.examined + examined
-        return int(changed)
+    def farthest(self) -> tuple[float, tuple[float, ...]]:
+        """The squared distance and the coordinates of the point farthest from its centre; of several, the highest."""
+        raise NotImplementedError
 
     @property
     def sizes(self) -> Array:
-        return self._sums[:, -1]
+        return self.totals[:, -1]
 
     @property
     def sums(self) -> Array:
-        return self._sums[:, :-1] / self._unit
+        return self.totals[:, :-1] / self.unit
 
     @property
     def means(self) -> Array:
         """An empty cluster keeps its centre."""
         return np.where(self.sizes[:, None] > 0, self.sums / np.maximum(self.sizes, 1)[:, None], self.centres)
 
-    def squared_errors(self) -> Array:
-        def errors(rows: slice) -> Array:
-            return squared_lengths(self.points[rows] - self.centres[self.labels[rows]])
 
-        return np.concatenate(self._workers.map(errors, self._pieces))
+def summing_unit(longest_squared: float, points: int) -> float:
+    return float(2.0 ** (61 - np.ceil(np.log2(max(longest_squared, 1e-60) ** 0.5 * points))))
+
+
+class Assignment(ClusterSums):
+    """Points at hand, and their clusters. A share of more points takes the `unit` of them all.
+
+    A point is looked at again only when its centre and another may have moved by more than its margin.
+    """
+
+    def __init__(self, points: Array, workers: Workers, unit: float | None = None) -> None:
+        self.points, self._workers = points, workers.sized_for(len(points))
+        self._pieces = [slice(first, first + _PIECE_ROWS) for first in range(0, len(points), _PIECE_ROWS)]
+        self._lengths = self._for_each_point(lambda rows: squared_lengths(points[rows]), np.float32)
+        super().__init__(unit or summing_unit(float(self._lengths.max()), len(points)))
+        self.labels, self._margins = np.full(len(points), -1, np.int32), np.zeros(len(points), np.float32)
+        self.examined = 0
+        """How many times a point was compared with the centres."""
+
+    def move_to(self, centres: Array, activity: str = "") -> None:
+        if not len(self.centres):
+            self.centres, self.totals = centres, np.zeros((len(centres), centres.shape[1] + 1), np.int64)
+        moves = np.sqrt(squared_lengths(centres - self.centres))
+        runner_up, largest = np.sort(np.append(moves, 0))[-2:]
+        drifts = (moves + np.where(moves == largest, runner_up, largest)).astype(np.float32) / _SHRINK
+        to = Centres(centres)
+
+        def assign(rows: slice) -> tuple[Array, int]:
+            sums = np.zeros_like(self.totals)
+            state = self.labels[rows], self._margins[rows], sums, self.unit
+            return sums, _assign(
+                self.points[rows], self._lengths[rows], to.exact, to.packed, to.rounding, drifts, *state
+            )
+
+        sums, examined = map(sum, zip(*self._workers.map(assign, self._pieces, activity), strict=True))
+        self.centres, self.totals, self.examined = centres, self.totals + sums, self.examined + examined
+
+    def farthest(self) -> tuple[float, tuple[float, ...]]:
+        errors = self.squared_errors()
+        tied = self.points[errors == errors.max()] if errors.any() else self.points[:1]
+        return float(errors.max()), tuple(tied[np.lexsort(tied.T[::-1])[-1]].tolist())
+
+    def squared_errors(self) -> Array:
+        return self._for_each_point(
+            lambda rows: squared_lengths(self.points[rows] - self.centres[self.labels[rows]]), np.float64
+        )
+
+    def _for_each_point(self, measure: Callable[[slice], Array], dtype: type) -> Array:
+        found: Array = np.empty(len(self.points), dtype)
+        self._workers.map(lambda rows: found.__setitem__(rows, measure(rows)), self._pieces)
+        return found
 
 
 @routine
@@ -132,9 +161,9 @@ def _assign(
     margins: Array,
     sums: Array,
     unit: float,
-) -> tuple[int, int]:
-    """Returns how many points it examined, and how many of them changed cluster."""
-    width, examined, changed, room = points.shape[1], 0, 0, _BLOCK_ROWS + 3 * TILE_ROWS
+) -> int:
+    """Returns how many points it examined."""
+    width, examined, room = points.shape[1], 0, _BLOCK_ROWS + 3 * TILE_ROWS
     due, scores = np.zeros(room, np.uint64), np.empty((TILE_ROWS, len(packed) * PANEL), np.float32)
     work = np.empty((4, room), np.float32)
     near, far, found, sizes = work[0], work[1], work[2], work[3]
@@ -170,5 +199,4 @@ def _assign(
                     if not fresh:
                         _count(points, row, sums, labels[row], -unit, -1)
                 labels[row] = label
-                changed += 1
-    return examined, changed
+    return examined

@@ -10,14 +10,12 @@ from duckmine.compute.arrays import Array, to_doubles, to_struct
 from duckmine.compute.workers import Workers
 from duckmine.evaluation.metrics import Metric
 from duckmine.features.distance import squared_distances, squared_lengths
-from duckmine.features.inputs import Input
-from duckmine.features.learning import learn_features
 from duckmine.models import methods
-from duckmine.models.clusters.population import Population
+from duckmine.models.clusters.population import GatheredPopulation, Population
 from duckmine.models.clusters.segments import Segments
-from duckmine.models.contract import Schema, Training
+from duckmine.models.contract import Training
 from duckmine.models.fitted import Fitted
-from duckmine.models.training import Train
+from duckmine.models.training import Train, learn_schema
 
 SILHOUETTE_ROWS, _JUDGED_ROWS, _BATCH_ROWS = 2000, 100_000, 8192
 _MOST_CHOSEN = 10
@@ -98,9 +96,9 @@ def evaluate(model: Fitted, matrix: Array, workers: Workers) -> list[Metric]:
 class ChooseK(Train):
     def compute(self, workers: Workers) -> pa.Array:
         plan, cases = self.options, self.examples("source", []).cases
-        features = learn_features(cases, [Input(*column) for column in plan["inputs"]], None, workers, plan["notes"])
-        training = Training(plan["options"], Schema("clustering", features), cases, np.zeros(0), workers)
-        population = Population(training)
+        schema = learn_schema(plan, cases, [], workers, plan["notes"])
+        training = Training(plan["options"], schema, workers, [], cases, np.zeros(0))
+        population = GatheredPopulation(training)
         population.check_clusters("max_k", plan["max_k"])
         cluster = methods.method(plan["method"]).clusterer(population, training, plan["max_k"])
         sample = population.sample(_JUDGED_ROWS)

@@ -9,7 +9,7 @@ from duckmine.compute.arrays import Array
 from duckmine.models.clusters import kmeans, linking
 from duckmine.models.clusters.assigning import Assignment
 from duckmine.models.clusters.choosing import Clustering, usable_k
-from duckmine.models.clusters.population import Population, distinct, weighted_means
+from duckmine.models.clusters.population import GatheredPopulation, distinct, weighted_means
 from duckmine.models.clusters.segments import Segments, largest_first, numbered
 from duckmine.models.contract import Decide, Part, Schema, Training
 
@@ -20,7 +20,7 @@ _COPIES = 3000
 
 
 class _Tree:
-    def __init__(self, population: Population, training: Training, least_leaves: int) -> None:
+    def __init__(self, population: GatheredPopulation, training: Training, least_leaves: int) -> None:
         linkage = training.options["linkage"]
         if len(population) <= MOST_EXACT_ROWS:
             leaves, self.leaf_of = distinct(population.sample(len(population)))
@@ -55,7 +55,7 @@ class _Tree:
         return Clustering(weighted_means(self.leaves, self.sizes, owners), sizes, owners[self.leaf_of])
 
 
-def _summaries(population: Population, training: Training, count: int) -> tuple[Array, Array, Array]:
+def _summaries(population: GatheredPopulation, training: Training, count: int) -> tuple[Array, Array, Array]:
     sample = population.sample(_SUMMARY_SAMPLE)
     for rows in (sample[: 2 * count], sample, None):
         different, places = distinct(population.sample(len(population)) if rows is None else rows)
@@ -64,19 +64,19 @@ def _summaries(population: Population, training: Training, count: int) -> tuple[
     start = different[np.argsort(np.unique(places, return_index=True)[1])[:count]].astype(np.float64)
     if rows is not None:
         trial = Assignment(sample, training.workers)
-        kmeans.iterate(trial, start, np.arange(len(sample)), _SUMMARY_ITERATIONS, 0.0)
+        kmeans.iterate(trial, start, _SUMMARY_ITERATIONS, 0.0)
         start = trial.centres
-    found = Assignment(population.points, training.workers)
-    kmeans.iterate(found, start, population.order, 0, 0.0)
+    found = population.assignment()
+    kmeans.iterate(found, start, 0, 0.0)
     return found.centres, found.sizes, found.labels[population.order]
 
 
-def clusterer(population: Population, training: Training, most: int) -> Callable[[int], Clustering]:
+def clusterer(population: GatheredPopulation, training: Training, most: int) -> Callable[[int], Clustering]:
     return _Tree(population, training, most).cut
 
 
 def learn(training: Training) -> "Hierarchy":
-    population, k = Population(training), training.options["k"]
+    population, k = GatheredPopulation(training), training.options["k"]
     population.check_clusters("k", k or 1)
     tree = _Tree(population, training, k or 1)
     k = k or usable_k(population, tree.cut, training.notes)

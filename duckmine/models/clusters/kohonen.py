@@ -8,7 +8,7 @@ from duckmine.compute.arrays import Array
 from duckmine.compute.jit import lean_kernel
 from duckmine.features.distance import squared_distances
 from duckmine.models.clusters.assigning import Assignment
-from duckmine.models.clusters.population import Population
+from duckmine.models.clusters.population import GatheredPopulation
 from duckmine.models.clusters.segments import Segments, numbered
 from duckmine.models.contract import Decide, Schema, Training
 
@@ -20,7 +20,7 @@ _CELLS_AROUND = 13  # The cell itself, and those up to two steps away
 
 
 def learn(training: Training) -> "Map":
-    population = Population(training)
+    population = GatheredPopulation(training)
     width, height, epochs = (training.options[name] for name in ("width", "height", "epochs"))
     population.check_clusters("width times height", width * height)
     grid = np.array([(column, row) for row in range(height) for column in range(width)], np.float64)
@@ -32,7 +32,7 @@ def learn(training: Training) -> "Map":
         radius = shrinking[min(epoch, len(shrinking) - 1)]
         # While the neighbourhood is wide, each cell averages so many rows that a sample does as well as all.
         if (radius < 1 or epoch == epochs - 1) and len(found.points) < len(population):
-            found = Assignment(population.points, training.workers)
+            found = population.assignment()
         found.move_to(cells, f"epoch {epoch + 1}")
         pull = np.exp(-np.minimum(apart / (2 * radius**2), 600))
         cells = np.einsum("ab,bc->ac", pull, found.sums) / np.einsum("ab,b->a", pull, found.sizes)[:, None]
@@ -50,7 +50,7 @@ def _sizes(model: Segments, training: Training) -> Array:
     def count(_: slice, matrix: Array) -> None:
         counts.append(np.bincount(model.choices(matrix, Decide()), minlength=len(model.sizes)))
 
-    training.cases.each_batch(model.schema.features, count, training.workers)
+    training.cases.each_stored_batch(model.schema.features, count, training.workers)
     return np.sum(counts, axis=0)
 
 

@@ -1,38 +1,48 @@
 """The training rows as points, which every way of clustering starts from."""
 
-from functools import cached_property
-
 import numpy as np
 
 from duckmine.compute.arrays import Array
 from duckmine.errors import Error
+from duckmine.features.cases import columns_of
 from duckmine.features.distance import Space
-from duckmine.models.contract import Training
+from duckmine.features.encoder import Encoder
+from duckmine.features.source import Batch, CaseSource
+from duckmine.models.clusters.assigning import Assignment, ClusterSums
+from duckmine.models.contract import Brief, Training
 
 
 class Population:
-    """`points` lie in the order of arrival. Whatever an order could change must use `sample` or `order`."""
+    """Wherever the rows lie."""
 
-    def __init__(self, training: Training) -> None:
-        self.space = Space.learn(
-            training.schema.features, training.cases, training.options, training.workers, training.notes
-        )
-        self.points = self.space.points_as_stored(training.cases, training.workers)
-        self.order = training.cases.order
+    def __init__(self, cases: CaseSource, brief: Brief) -> None:
+        self.space = Space.learn(brief.schema.features, cases, brief.options, brief.workers, brief.notes)
+        self._cases, self._workers = cases, brief.workers
 
     def __len__(self) -> int:
-        return len(self.points)
+        return len(self._cases)
 
     def sample(self, rows: int) -> Array:
-        return self.points[self.order[:rows]]
+        """The float32 points of the first cases."""
+        return self.space.points(self._cases.first(rows).matrix(self.space.features, self._workers), np.float32)
 
-    @cached_property
-    def _distinct(self) -> int:
-        return len(distinct(self.points)[0])
+    def assignment(self) -> ClusterSums:
+        """Of all the points."""
+        raise NotImplementedError
 
     def most_clusters(self, wanted: int) -> int:
         """`wanted`, or the number of distinct rows if that is less."""
-        return wanted if len(distinct(self.sample(4 * wanted + 100))[0]) >= wanted else min(wanted, self._distinct)
+        if len(distinct(self.sample(4 * wanted + 100))[0]) >= wanted:
+            return wanted
+        space, encoder = self.space, Encoder(self.space.features)
+
+        def enough(*points: Array) -> Array:
+            return distinct(np.concatenate(points))[0][:wanted]
+
+        def of_batch(batch: Batch) -> Array:
+            return enough(space.points(encoder.encode(batch.inputs), np.float32))
+
+        return len(self._cases.fold(columns_of(space.features), of_batch, enough, self._workers))
 
     def check_clusters(self, parameter: str, wanted: int) -> None:
         if (most := self.most_clusters(wanted)) < wanted:
@@ -40,6 +50,20 @@ class Population:
                 f"{parameter} asks for {wanted:,} clusters, but source has only {most:,} distinct row(s); "
                 f"ask for at most {most:,}."
             )
+
+
+class GatheredPopulation(Population):
+    """`points` lie in the order of arrival. Whatever an order could change must use `sample` or `order`."""
+
+    def __init__(self, training: Training) -> None:
+        super().__init__(training.cases, training)
+        self.points, self.order = self.space.points_as_stored(training.cases, training.workers), training.cases.order
+
+    def sample(self, rows: int) -> Array:
+        return self.points[self.order[:rows]]
+
+    def assignment(self) -> Assignment:
+        return Assignment(self.points, self._workers)
 
 
 def distinct(points: Array) -> tuple[Array, Array]:

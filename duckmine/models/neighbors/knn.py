@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from duckmine.compute.allowance import check_fits
 from duckmine.compute.arrays import Array, starts, to_arrow, to_lists, to_struct, to_text
 from duckmine.errors import Error
 from duckmine.features.cases import column_spans
@@ -27,7 +28,12 @@ def learn(training: Training) -> "Neighbors":
     if k and k > len(targets):
         raise Error(f"k is {k:,}, but source has only {len(targets):,} row(s) to learn from; lower it.")
     space = Space.learn(training.schema.features, training.cases, options, training.workers, training.notes)
-    matrix = training.cases.sample(space.features, len(targets), training.workers)
+    if not options["condense"]:
+        # The cases as stored and as loaded, and their points in double and in single precision.
+        size = len(targets) * (16 * len(space.features) + 12 * space.width)
+        what = f"knn keeps all {len(targets):,} rows, which"
+        check_fits(size, training.workers.memory, what, "train on a sample, set condense, or use a forest")
+    matrix = training.matrix()
     state = {"by_distance": options["vote"] == "distance", "linear": options["estimate"] == "linear"}
     vote, trials = Vote(training.classes, **state), list[tuple[int, float]]()
     rows: Array | slice = slice(None)

@@ -10,9 +10,11 @@ from duckmine.compute.arrays import Array, starts
 from duckmine.compute.jit import lean_kernel
 from duckmine.compute.workers import Workers
 from duckmine.errors import Error
+from duckmine.features.cases import Cases
 from duckmine.features.feature import Feature
 from duckmine.features.scaling import Scale
 from duckmine.features.sql_steps import SqlSteps
+from duckmine.features.surveys import extents
 from duckmine.models.networks.layers import Coded
 
 # Every weight is updated after every batch, so each category costs time whether or not it occurs.
@@ -22,28 +24,29 @@ _LARGEST = 1e18
 _SAMPLE_ROWS = 20_000
 
 
-def learn_coding(features: Sequence[Feature], matrix: Array, how: str, workers: Workers, notes: list[str]) -> "Coding":
-    unknown = np.asarray(np.isnan(matrix).any(axis=0))
+def learn_coding(features: Sequence[Feature], cases: Cases, how: str, workers: Workers, notes: list[str]) -> "Coding":
+    lowest, highest, unknown = extents(cases, features, workers)
     with np.errstate(over="ignore"):
-        spans = np.fmax.reduce(matrix) - np.fmin.reduce(matrix)
+        spans, samples = highest - lowest, cases.first(_SAMPLE_ROWS).matrix(features, workers)
 
     def learn(place: int) -> dict[str, Any]:
-        feature, values = features[place], matrix[:, place]
+        feature = features[place]
         if feature.is_category:
+            values = cases.encode_unordered([feature])[0]
             counts = np.bincount(values[~np.isnan(values)].astype(np.int64), minlength=len(feature.categories))
             commonest = np.argsort(-counts, kind="stable")[: min(MOST_CATEGORIES, np.count_nonzero(counts))]
             return {"kept": np.sort(commonest).tolist()}
-        sample = values[:_SAMPLE_ROWS].copy()
+        sample = samples[:, place].copy()
         # A sample says too little of a column that is nearly always unknown or constant, or has a few wild values.
         with np.errstate(all="ignore"):
             changes = np.abs(np.diff(sample))
             telling = np.count_nonzero(changes > 0) >= 1000 and spans[place] < 10 * np.nanmax(changes)
-            scale = Scale.learn(sample if telling else values, how)
+            scale = Scale.learn(sample if telling or len(sample) == len(cases) else cases.encode([feature])[:, 0], how)
         if not np.isfinite([scale.centre, scale.spread]).all():
             raise Error(f"{feature.column!r} holds numbers too large to scale; divide them, or ignore the column.")
         return {"scale": asdict(scale), "marked": bool(unknown[place])}
 
-    inputs = workers.sized_for(len(matrix)).map(learn, range(len(features)))
+    inputs = workers.sized_for(len(cases)).map(learn, range(len(features)))
     notes += [
         f"{feature.name!r} has {len(feature.categories):,} values; the network takes all but the "
         f"{MOST_CATEGORIES:,} commonest as unknown."
@@ -85,9 +88,7 @@ class Coding:
         with np.errstate(over="ignore"):
             for place, bend in self._bends.items():
                 matrix[:, place] = bend.apply(matrix[:, place])
-        coded = Coded(
-            np.empty((len(matrix), self.numbers), dtype), np.empty((len(matrix), len(self.categorical)), np.int32)
-        )
+        coded = self._room(len(matrix), dtype)
         _code(
             matrix,
             self._numeric,
@@ -99,6 +100,19 @@ class Coding:
             coded,
         )
         return coded
+
+    def code_cases(self, cases: Cases, workers: Workers) -> Coded:
+        """In single precision."""
+        coded = self._room(len(cases), np.float32)
+
+        def fill(places: Array, matrix: Array) -> None:
+            coded.numbers[places], coded.slots[places] = self.code(matrix, np.float32)
+
+        cases.each_batch(self.features, fill, workers)
+        return coded
+
+    def _room(self, rows: int, dtype: type) -> Coded:
+        return Coded(np.empty((rows, self.numbers), dtype), np.empty((rows, len(self.categorical)), np.int32))
 
     def means(self, coded: Coded) -> Array:
         """The average input to each row of weights."""

@@ -41,9 +41,8 @@ class _Diverged(Exception):
 
 
 def learn(training: Training) -> Predictor:
-    matrix = training.matrix()
-    problem, sample = _Problem(training, matrix), matrix[:_IMPORTANCE_ROWS].copy()
-    del matrix
+    problem = _Problem(training)
+    sample = training.cases.first(_IMPORTANCE_ROWS).matrix(training.schema.features, training.workers)
     given = training.options["learning_rate"] or _RATES[training.options["optimizer"]]
     for rate in (given / 10**restart for restart in range(_RESTARTS + 1)):
         try:
@@ -76,10 +75,10 @@ def learn(training: Training) -> Predictor:
 class _Problem:
     """What every network of one call shares. An estimate is learned in standard deviations from the mean."""
 
-    def __init__(self, training: Training, matrix: Array) -> None:
-        options, count = training.options, len(matrix)
+    def __init__(self, training: Training) -> None:
+        options, cases, count = training.options, training.cases, len(training.cases)
         self.training, self.options, self.classes = training, options, training.classes
-        self.coding = learn_coding(training.schema.features, matrix, options["scale"], training.workers, training.notes)
+        self.coding = learn_coding(training.schema.features, cases, options["scale"], training.workers, training.notes)
         self.activation, self.units = ACTIVATIONS.index(options["activation"]), output_units(self.classes)
         self.layout = Layout(self.coding.numbers, self.coding.slots, [*options["hidden"], self.units])
         if self.layout.weight_count > MOST_WEIGHTS:
@@ -87,7 +86,7 @@ class _Problem:
                 f"hidden is {options['hidden']}, which makes {self.layout.weight_count:,} weights, past the limit of "
                 f"{MOST_WEIGHTS:,}; use smaller layers or fewer columns."
             )
-        self.coded = self.coding.code(matrix, np.float32)
+        self.coded = self.coding.code_cases(cases, training.workers)
         self.means = self.coding.means(self.coded)
         with np.errstate(all="ignore"):
             centre, spread = (0, 1) if self.classes else (training.target.mean(), training.target.std())

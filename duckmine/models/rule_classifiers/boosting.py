@@ -12,7 +12,7 @@ from duckmine.compute.arrays import Array
 from duckmine.compute.jit import lean_kernel
 from duckmine.models.conditions import Condition, merged
 from duckmine.models.contract import Training
-from duckmine.models.rule_classifiers.items import missing_by_feature, unknown
+from duckmine.models.rule_classifiers.items import unknown
 from duckmine.models.rule_classifiers.voting import Vote, softmax
 from duckmine.models.trees.binning import Binned, bin_cases
 
@@ -66,7 +66,7 @@ def boosted_rules(training: Training, min_count: int) -> Vote:
         scale=1.0,
         damping=0.0,
         fallback=softmax(base),
-        has_missing=missing_by_feature(binned),
+        has_missing=binned.has_missing,
     )
 
 

@@ -2,19 +2,21 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
 from duckmine.compute.arrays import Array
 from duckmine.compute.bitsets import size, to_bits
+from duckmine.compute.workers import Workers
 from duckmine.errors import listing
+from duckmine.features.cases import Cases, dealing_order
 from duckmine.features.feature import Feature
 from duckmine.models.conditions import Condition, merged
 from duckmine.models.contract import Training
 from duckmine.models.matching import Matcher
-from duckmine.models.trees.binning import Binned, bin_cases
+from duckmine.models.trees.binning import bin_cases
 
 _CUT_CANDIDATES = 1024
 
@@ -52,7 +54,7 @@ def itemize(training: Training, min_count: int) -> Items:
     features, classes = training.schema.features, training.classes
     given = {name.lower(): edges for name, edges in (training.options["bins"] or {}).items()}
     binned = bin_cases(training.cases, features, _CUT_CANDIDATES, training.workers, last_use=False)
-    items, uncut, has_missing = list[Condition](), [], missing_by_feature(binned)
+    items, uncut, has_missing = list[Condition](), [], binned.has_missing
     for place, (feature, edges, bins) in enumerate(zip(features, binned.edges, binned.by_column, strict=True)):
         if feature.is_category:
             common = np.flatnonzero(np.bincount(bins)[1:] >= min_count).tolist()
@@ -69,9 +71,8 @@ def itemize(training: Training, min_count: int) -> Items:
             items.append(unknown(place, feature.is_category))
     if uncut:
         training.notes.append(f"No cut of {listing(map(repr, uncut))} tells the classes apart; bins can set some.")
-    order = np.argsort(training.target, kind="stable")
-    matrix = training.cases.subset(order).matrix(features, training.workers)
-    bits = Matcher([[item] for item in items], len(features)).holders(matrix)
+    order = dealing_order(training.target, stratified=True)
+    bits = _holders(items, training.cases.subset(order), features, training.workers)
     frequent = np.flatnonzero(size(bits) >= min_count)
     labels = training.target[order]
     return Items(
@@ -83,8 +84,17 @@ def itemize(training: Training, min_count: int) -> Items:
     )
 
 
-def missing_by_feature(binned: Binned) -> Array:
-    return binned.by_column.min(axis=1) == 0
+def _holders(items: list[Condition], cases: Cases, features: Sequence[Feature], workers: Workers) -> Array:
+    """The rows of each item, found a feature at a time, so that no matrix of all the rows is needed."""
+    bits, owners = np.empty((len(items), -(-len(cases) // 64)), np.uint64), np.array([item.feature for item in items])
+
+    def fill(place: int) -> None:
+        own = np.flatnonzero(owners == place)
+        matcher = Matcher([[replace(items[number], feature=0)] for number in own], 1)
+        bits[own] = matcher.holders(cases.encode([features[place]]))
+
+    workers.sized_for(len(cases)).map(fill, np.unique(owners).tolist(), "finding the rows of each item")
+    return bits
 
 
 def unknown(feature: int, is_category: bool) -> Condition:

@@ -92,7 +92,7 @@ def _vote(training: Training, items: Items, rules: Rules) -> Predictor:
         fallback=_smoothed(unmatched, prior),
         has_missing=items.has_missing,
     )
-    sample = training.cases.subset(slice(_CALIBRATION_ROWS))
+    sample = training.cases.first(_CALIBRATION_ROWS)
     margins, _ = vote.margins(sample.matrix(training.schema.features, training.workers))
     truth = np.arange(training.classes)[:, None] == training.target[: len(sample)]
     # The rules were chosen for being right about these rows, so their labels are taken with some doubt.

@@ -4,7 +4,6 @@ Bin 0 is a missing value. A category's bin is its code plus one. A number is in 
 `edges[b - 2] < x <= edges[b - 1]`.
 """
 
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,32 +14,38 @@ from duckmine.compute.jit import helper, kernel, lean_kernel
 from duckmine.compute.workers import Workers
 from duckmine.features.cases import Cases, column_spans
 from duckmine.features.feature import Feature
-
-_SAMPLE_ROWS = 50_000
+from duckmine.models.trees.cutting import SAMPLE_ROWS, Cutter
 
 
 @dataclass(frozen=True)
-class Binned:
+class Bins:
     features: Sequence[Feature]
     edges: list[Array]
     """Empty for a category. The last edge of a number is the largest double."""
-    by_column: Array
-    by_row: Array
-    """The same bins, transposed: a row's features then share a cache line."""
 
     @property
     def offsets(self) -> Array:
         """Where each feature's bins start in a histogram."""
         return starts([1 + len(edges) + len(f.categories) for f, edges in zip(self.features, self.edges, strict=True)])
 
-    def of_other_cases(self, cases: Cases, workers: Workers) -> Array:
-        """Their bins, by row."""
-        columns = np.ascontiguousarray(cases.matrix(self.features, workers).T)
-        return np.column_stack(list(map(_bins_of, columns, self.edges)))
+    def of_matrix(self, matrix: Array) -> Array:
+        """The bins of some rows, by row."""
+        return np.column_stack(list(map(_bins_of, np.ascontiguousarray(matrix.T), self.edges)))
+
+
+@dataclass(frozen=True)
+class Binned(Bins):
+    by_column: Array
+    by_row: Array
+    """The same bins, transposed: a row's features then share a cache line."""
+
+    @property
+    def has_missing(self) -> Array:
+        return self.by_column.min(axis=1) == 0
 
 
 def bin_cases(cases: Cases, features: Sequence[Feature], max_bins: int, workers: Workers, last_use: bool) -> Binned:
-    """A feature with up to `max_bins` values keeps them all apart. `last_use` frees each raw column when done."""
+    """`last_use` frees each raw column when done."""
     by_column = np.empty((len(features), len(cases)), np.uint16)
     edges = [np.zeros(0)] * len(features)
 
@@ -49,12 +54,16 @@ def bin_cases(cases: Cases, features: Sequence[Feature], max_bins: int, workers:
         if last_use:
             cases.release(features[span.start].column)
         for place, strided in enumerate(matrix.T, span.start):
+            workers.checkpoint()
             values = np.ascontiguousarray(strided)
             if not features[place].is_category:
-                sample = values[:_SAMPLE_ROWS] if order is None else values[order[:_SAMPLE_ROWS]]
-                edges[place] = _edges(values, sample, max_bins)
-            bins = _bins_of(values, edges[place])
-            by_column[place] = bins if order is None else bins.take(order, mode="clip")
+                sample = values[:SAMPLE_ROWS] if order is None else values[order[:SAMPLE_ROWS]]
+                cutter = Cutter(sample, len(values), max_bins)
+                edges[place] = cutter.edges(cutter.notable(values))
+            if order is None:
+                _fill_bins(values, edges[place], by_column[place])
+            else:
+                _gather(_bins_of(values, edges[place]), order, by_column[place])
 
     workers = workers.sized_for(len(cases))
     workers.map(bin_column, column_spans(features), "binning columns")
@@ -63,44 +72,10 @@ def bin_cases(cases: Cases, features: Sequence[Feature], max_bins: int, workers:
     return Binned(features, edges, by_column, by_row)
 
 
-def _edges(values: Array, sample: Array, max_bins: int) -> Array:
-    ordered = _sorted_known(sample)
-    steps = np.flatnonzero(ordered[1:] != ordered[:-1])
-    if len(values) > _SAMPLE_ROWS and len(steps) < max_bins:
-        # Few values, so each will have its bin, and the sample may have missed a rare one.
-        ordered = _sorted_known(values)
-        steps = np.flatnonzero(ordered[1:] != ordered[:-1])
-    if len(steps) >= max_bins:
-        # Three quarters of the cuts are quantiles. The rest close in on the extremes, by rank and by value,
-        # so that a handful of outlying rows can be split off.
-        cuts = ordered[np.linspace(0, len(ordered) - 1, max_bins * 3 // 4).astype(np.int64)[1:-1]]
-        if len(ordered) < len(values) and len(values) > _SAMPLE_ROWS:
-            tails = values[(values < cuts[0]) | (values > cuts[-1])]
-            ordered = np.sort(np.concatenate([tails, ordered[(ordered >= cuts[0]) & (ordered <= cuts[-1])]]))
-        ranks = np.geomspace(1, max(2, len(values) // len(cuts)), max_bins // 12).astype(np.int64)
-        ranks = ranks[ranks < len(ordered)]
-        gaps = np.diff(ordered / 2)
-        widest = np.argpartition(gaps, -(max_bins // 12))[-(max_bins // 12) :]
-        cuts = np.concatenate([cuts, ordered[ranks - 1], ordered[-ranks - 1], ordered[widest]])
-        # A value common enough to be a quantile is cut off on both sides.
-        common = cuts[1:][cuts[1:] == cuts[:-1]]
-        steps = np.concatenate([np.searchsorted(ordered, cuts, "right"), np.searchsorted(ordered, common)]) - 1
-        steps = np.unique(steps[(steps >= 0) & (steps < len(ordered) - 1)])
-    return np.append(_round_between(ordered[steps], ordered[steps + 1]), sys.float_info.max)
-
-
-def _sorted_known(values: Array) -> Array:
-    ordered = np.sort(values)
-    return ordered[: np.searchsorted(ordered, np.nan)]
-
-
-def _round_between(lower: Array, upper: Array) -> Array:
-    """A number of few digits near the middle of each gap, so that a rule reads `x <= 2.45`."""
-    with np.errstate(all="ignore"):
-        middle, digits = lower / 2 + upper / 2, -np.floor(np.log10(upper / 4 - lower / 4))
-        power = 10.0 ** np.abs(digits)
-        rounded = np.where(digits > 0, np.rint(middle * power) / power, np.rint(middle / power) * power)
-    return np.where((lower <= rounded) & (rounded < upper), rounded + 0.0, lower)
+def _bins_of(values: Array, edges: Array) -> Array:
+    bins = np.empty(len(values), np.uint16)
+    _fill_bins(values, edges, bins)
+    return bins
 
 
 @helper
@@ -110,13 +85,12 @@ def _cell(value: float, start: float, scale: float, cells: int) -> np.uint32:
 
 
 @kernel
-def _bins_of(values: Array, edges: Array) -> Array:
+def _fill_bins(values: Array, edges: Array, bins: Array) -> None:
     """A fine grid over the bulk of the edges leaves most values one comparison away from their bin."""
-    bins = np.empty(len(values), np.uint16)
     if len(edges) == 0:
         for row in range(len(values)):
             bins[row] = np.uint16(values[row] + 1) if values[row] >= 0 else 0
-        return bins
+        return
     cells, outer = min(16 * len(edges), 16_384), len(edges) // 8
     start = edges[outer]
     scale = min(0.5 * cells / (edges[max(outer, len(edges) - 2 - outer)] - start), 1e300)
@@ -135,7 +109,13 @@ def _bins_of(values: Array, edges: Array) -> Array:
             low += np.uint64(half * (edges[low + np.uint64(half - 1)] < value))
             count -= half
         bins[row] = (low + np.uint64(1 + (edges[low] < value))) * np.uint64(value == value)
-    return bins
+
+
+@lean_kernel
+def _gather(bins: Array, order: Array, gathered: Array) -> None:
+    """NumPy's `take` would first widen `order`."""
+    for place in range(len(order)):
+        gathered[place] = bins[order[place]]
 
 
 @lean_kernel

@@ -11,7 +11,7 @@ from duckmine.compute.maths import rough_exp
 from duckmine.compute.workers import Workers
 from duckmine.features.cases import dealing_order
 from duckmine.models.contract import Predictor, Training
-from duckmine.models.trees import grower, histograms
+from duckmine.models.trees import grower, histograms, targets
 from duckmine.models.trees.binning import Binned, bin_cases
 from duckmine.models.trees.ensemble import Ensemble, assemble
 from duckmine.models.trees.layout import BEGIN, CHILDREN, END, FIRST, MOMENTS, ROW_MASK, Settings, Tree
@@ -109,11 +109,11 @@ class _Booster:
             or (features if count >= _HOLD_OUT_FROM else round(features**0.5) + 1),
             l2=1.0 if classes else 0.0,
             category_prior=10.0,
-            gradient_unit=grower.fixed_point_unit(self._largest_gradient, count),
+            gradient_unit=targets.fixed_point_unit(self._largest_gradient, count),
             hessian_unit=2.0 ** -min(30, 62 - 2 * count_bits),
             count_bits=count_bits,
         )
-        rows = grower.rows_of(binned, np.empty((count, 2), np.int64))
+        rows = targets.rows_of(binned, np.empty((count, 2), np.int64))
         team = max(1, min(workers.threads, _LARGEST_TEAM, len(learned) // _ROWS_PER_MEMBER))
         if grower.histogram_slots(rows, settings) <= settings.max_leaves:
             team = 1  # A team needs a histogram for every leaf.

@@ -15,7 +15,7 @@ from duckmine.features.sql_steps import SqlSteps
 from duckmine.models.conditions import Condition
 from duckmine.models.contract import Decide, Part, Predictor, Schema
 from duckmine.models.trees import tree_sql, walking
-from duckmine.models.trees.binning import Binned
+from duckmine.models.trees.binning import Bins
 from duckmine.models.trees.layout import (
     CHILDREN,
     CUT,
@@ -31,7 +31,7 @@ from duckmine.models.trees.layout import (
 )
 
 
-def assemble(trees: Sequence[Tree], values: Sequence[Array], binned: Binned) -> dict[str, Any]:
+def assemble(trees: Sequence[Tree], values: Sequence[Array], bins: Bins) -> dict[str, Any]:
     """The state of some grown trees, without the nodes that pruning or a limit left out of reach."""
     nodes = np.concatenate([tree.nodes for tree in trees])
     roots, list_starts = starts([len(tree.nodes) for tree in trees]), starts([len(tree.listed) for tree in trees])
@@ -41,11 +41,11 @@ def assemble(trees: Sequence[Tree], values: Sequence[Array], binned: Binned) -> 
     kept = np.flatnonzero(places >= 0)
     nodes = nodes.take(kept, axis=0)
 
-    edge_starts = starts([len(edges) for edges in binned.edges])
+    edge_starts = starts([len(edges) for edges in bins.edges])
     numeric = (nodes[:, CHILDREN] > 0) & (nodes[:, LIST_END] == nodes[:, LIST_BEGIN])
     features, thresholds = nodes[numeric, FEATURE], np.full(len(nodes), np.nan)
     edge = np.minimum(edge_starts[features] + nodes[numeric, CUT], edge_starts[features + 1] - 1)
-    thresholds[numeric] = np.concatenate(binned.edges)[edge]
+    thresholds[numeric] = np.concatenate(bins.edges)[edge]
     gains = np.concatenate([tree.gains for tree in trees])[kept] * (nodes[:, CHILDREN] > 0)
     return {
         "nodes": np.ascontiguousarray(nodes[:, :STORED_COLUMNS]),
@@ -54,7 +54,7 @@ def assemble(trees: Sequence[Tree], values: Sequence[Array], binned: Binned) -> 
         "roots": places[roots[:-1]].astype(np.int64),
         "values": np.concatenate(values).take(kept, axis=0),
         "weights": np.concatenate([tree.sums[:, -1] for tree in trees])[kept],
-        "gains": np.bincount(nodes[:, FEATURE], gains, len(binned.features)),
+        "gains": np.bincount(nodes[:, FEATURE], gains, len(bins.features)),
     }
 
 

@@ -10,8 +10,9 @@ from duckmine.compute.maths import random_below
 from duckmine.models.contract import Decide, Predictor, Training
 from duckmine.models.trees.binning import bin_cases
 from duckmine.models.trees.ensemble import Ensemble, assemble, mean_values
-from duckmine.models.trees.grower import Grower, training_rows
+from duckmine.models.trees.grower import Grower
 from duckmine.models.trees.layout import ROW_BITS, Tree
+from duckmine.models.trees.targets import TargetCoding
 from duckmine.models.trees.walking import leaves_of_bins
 
 restore = Ensemble
@@ -28,8 +29,9 @@ def learn(training: Training) -> Predictor:
     binned = bin_cases(
         training.cases, features, count if count <= _EXACT_ROWS else _BINS, training.workers, training.last_use
     )
-    rows, settings, origin = training_rows(training, binned)
-    settings = settings._replace(
+    coding = TargetCoding.of(training.target, classes)
+    rows, origin = coding.rows(binned, training.target), coding.origin
+    settings = coding.settings(options["max_depth"])._replace(
         min_leaf=float(options["min_leaf"] or (1 if classes else 3) + count // _ROWS_PER_UNIT_LEAF),
         features_per_split=options["max_features"]
         or max(1, int(len(features) ** 0.5) if classes else -(-len(features) // 3)),
@@ -40,8 +42,9 @@ def learn(training: Training) -> Predictor:
 
     def grow(seed: int) -> tuple[Tree, Array]:
         if not hasattr(own, "grower"):
-            own.grower = Grower(rows, settings, count)
-        entries, left_out = _bootstrap(count, seed)
+            own.grower = Grower(rows, settings, count, checkpoint=training.workers.checkpoint)
+            own.room = np.empty(count, np.uint8), np.empty(count + 1, np.int64), np.empty(count + 1, np.int64)
+        entries, left_out = _bootstrap(seed, *own.room)
         tree = own.grower.grow(entries, seed + 1)
         # Single precision halves the model, and makes sums of leaves exact in any order.
         values = mean_values(tree, classes).astype(np.float32).astype(np.float64)
@@ -71,12 +74,11 @@ def _out_of_bag_error(votes: Array, origin: float, training: Training) -> dict[s
 
 
 @kernel
-def _bootstrap(count: int, seed: int) -> tuple[Array, Array]:
-    """The entries of `count` rows drawn with replacement, and the rows never drawn."""
-    state, draws = np.full(1, seed, np.uint64), np.zeros(count, np.uint8)
+def _bootstrap(seed: int, draws: Array, entries: Array, left_out: Array) -> tuple[Array, Array]:
+    """The entries of as many rows as there are, drawn with replacement, and the rows never drawn."""
+    state, count, draws[:] = np.full(1, seed, np.uint64), len(draws), 0
     for _ in range(count):
         draws[np.uint64(random_below(state, count))] += 1
-    entries, left_out = np.empty(count + 1, np.int64), np.empty(count + 1, np.int64)
     drawn = 0
     for row in range(count):
         entries[drawn], left_out[row - drawn] = (np.int64(draws[row]) << ROW_BITS) | row, row

@@ -15,9 +15,14 @@ from duckmine.models.trees.layout import (
     FEATURE,
     FIRST,
     FREE_SLOTS,
+    GIVEN_HISTOGRAM,
+    GIVEN_SUMS,
+    LAST,
+    LEAVES,
     LIST_BEGIN,
     LIST_END,
     LISTED,
+    NEXT,
     NODE_COLUMNS,
     NODES,
     OPEN,
@@ -33,30 +38,23 @@ from duckmine.models.trees.layout import (
 )
 from duckmine.models.trees.splitting import plan_split
 
-GROWN, NEEDS_NODES, NEEDS_ENTRIES = range(3)
+GROWN, PAUSED, NEEDS_NODES, NEEDS_ENTRIES = range(4)
+# Work is counted in the bins of rows dealt to children, and a node costs some more.
+_WORK_BETWEEN_PAUSES, _WORK_OF_A_NODE = 30_000_000, 64
 
 
 @lean_kernel
 def grow(rows: Rows, settings: Settings, tree: Tree, scratch: Scratch, entries: int) -> int:
-    """Grow from the first `entries` of `scratch.entries`. Gives up if an array is too small, and says which."""
-    nodes, counters, open_nodes = tree.nodes, scratch.counters, scratch.open_nodes
-    counters[NODES], counters[LISTED], counters[OPEN], counters[FREE_SLOTS] = 1, 0, 0, len(scratch.free_slots)
-    for slot in range(len(scratch.free_slots)):
-        scratch.free_slots[slot] = len(scratch.free_slots) - 1 - slot
-    for column in range(NODE_COLUMNS):
-        nodes[0, column] = 0
-    nodes[0, END], tree.gains[0] = entries, 0.0
-    _build_histogram(0, rows, settings, tree, scratch)
-    table = scratch.tables[0]
-    used = table_from_histogram(scratch.histograms[0], 0, rows.offsets[1], table, scratch.table_bins[0], settings)
-    for column in range(table.shape[1]):
-        tree.sums[0, column] = 0.0
-        for row in range(used + 1):
-            tree.sums[0, column] += table[row, column]
+    """Grow from the first `entries` of `scratch.entries`.
 
-    first, children, leaves = 0, 1, 1
-    while True:
-        for node in range(first, first + children):
+    Stops now and then, or when an array is too small, and says why. The next call goes on from there.
+    """
+    nodes, counters, open_nodes, table = tree.nodes, scratch.counters, scratch.open_nodes, scratch.tables[0]
+    if counters[NODES] == 0:
+        _make_root(rows, settings, tree, scratch, entries)
+    work = 0
+    while work < _WORK_BETWEEN_PAUSES:
+        for node in range(counters[NEXT], counters[LAST]):
             if counters[NODES] + len(table) > len(nodes) or counters[LISTED] + len(table) > len(tree.listed):
                 return NEEDS_NODES
             if _may_split(node, settings, tree) and plan_split(node, rows, settings, tree, scratch):
@@ -64,26 +62,57 @@ def grow(rows: Rows, settings: Settings, tree: Tree, scratch: Scratch, entries: 
                 counters[OPEN] += 1
             else:
                 _free_histogram(node, nodes, scratch)
+            counters[NEXT] += 1
         if counters[OPEN] == 0:
             return GROWN
 
-        counters[OPEN] -= 1
-        chosen = counters[OPEN]
-        for place in range(counters[OPEN] if settings.max_leaves else 0):
+        chosen = counters[OPEN] - 1
+        for place in range(counters[OPEN] - 1 if settings.max_leaves else 0):
             if tree.gains[open_nodes[place]] > tree.gains[open_nodes[chosen]]:
                 chosen = place
-        node, open_nodes[chosen] = open_nodes[chosen], open_nodes[counters[OPEN]]
-        first, children = nodes[node, FIRST], nodes[node, PLANNED]
-        nodes[node, CHILDREN] = children
-        leaves += children - 1
-        if settings.share_missing:
-            if not _deal_with_sharing(node, rows, tree, scratch):
-                return NEEDS_ENTRIES
-        else:
-            _deal_in_place(node, rows, tree, scratch)
-        if leaves == settings.max_leaves:
+        node = open_nodes[chosen]
+        nodes[node, CHILDREN] = nodes[node, PLANNED]
+        if not deal(node, rows, settings, tree, scratch):
+            return NEEDS_ENTRIES
+        counters[OPEN] -= 1
+        open_nodes[chosen] = open_nodes[counters[OPEN]]
+        counters[NEXT], counters[LAST] = nodes[node, FIRST], nodes[node, FIRST] + nodes[node, CHILDREN]
+        counters[LEAVES] += nodes[node, CHILDREN] - 1
+        if counters[LEAVES] == settings.max_leaves:
             return GROWN
         _hand_down_histogram(node, rows, settings, tree, scratch)
+        work += (nodes[node, END] - nodes[node, BEGIN] + _WORK_OF_A_NODE) * len(rows.is_category)
+    return PAUSED
+
+
+@lean_kernel
+def deal(node: int, rows: Rows, settings: Settings, tree: Tree, scratch: Scratch) -> bool:
+    """Give a node's entries to its children. False if `scratch.entries` is too short for that."""
+    if settings.share_missing:
+        return _deal_with_sharing(node, rows, tree, scratch)
+    _deal_in_place(node, rows, tree, scratch)
+    return True
+
+
+@helper
+def _make_root(rows: Rows, settings: Settings, tree: Tree, scratch: Scratch, entries: int) -> None:
+    nodes, counters, table = tree.nodes, scratch.counters, scratch.tables[0]
+    counters[NODES], counters[LEAVES], counters[LAST], counters[FREE_SLOTS] = 1, 1, 1, len(scratch.free_slots)
+    for slot in range(len(scratch.free_slots)):
+        scratch.free_slots[slot] = len(scratch.free_slots) - 1 - slot
+    for column in range(NODE_COLUMNS):
+        nodes[0, column] = 0
+    nodes[0, END], tree.gains[0] = entries, 0.0
+    if counters[GIVEN_HISTOGRAM]:
+        counters[FREE_SLOTS] -= 1
+    else:
+        _build_histogram(0, rows, settings, tree, scratch)
+    if not counters[GIVEN_SUMS]:
+        used = table_from_histogram(scratch.histograms[0], 0, rows.offsets[1], table, scratch.table_bins[0], settings)
+        for column in range(table.shape[1]):
+            tree.sums[0, column] = 0.0
+            for row in range(used + 1):
+                tree.sums[0, column] += table[row, column]
 
 
 @helper
@@ -94,7 +123,7 @@ def _may_split(node: int, settings: Settings, tree: Tree) -> bool:
     for label in range(settings.classes):
         if tree.sums[node, label] > weight - 1e-6:
             return False
-    return settings.team > 1 or tree.nodes[node, END] - tree.nodes[node, BEGIN] > 1
+    return node == 0 or settings.team > 1 or tree.nodes[node, END] - tree.nodes[node, BEGIN] > 1
 
 
 @routine

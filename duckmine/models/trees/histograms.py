@@ -76,7 +76,7 @@ def _unpack(lanes: Array, at: int, table: Array, row: int, settings: Settings) -
     packed = lanes[first + np.uint64(1)]
     table[line, 0] = lanes[first] * settings.gradient_unit
     table[line, 1] = (packed >> settings.count_bits) * settings.hessian_unit
-    table[line, 2] = packed & ((1 << settings.count_bits) - 1)
+    table[line, 2] = packed & ((1 << settings.count_bits) - 1) if settings.count_bits else packed
     return packed != 0
 
 

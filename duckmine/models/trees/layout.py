@@ -38,7 +38,18 @@ ROW_BITS = 32
 ROW_MASK = (1 << ROW_BITS) - 1
 
 # The columns of `counters`.
-NODES, LISTED, OPEN, FREE_SLOTS = range(4)
+(
+    NODES,  # 0 before the root is made
+    LISTED,
+    OPEN,
+    FREE_SLOTS,
+    LEAVES,
+    NEXT,  # the nodes from this one up to LAST wait to be planned
+    LAST,
+    GIVEN_SUMS,  # whether the root's sums, and its histogram, are filled in already
+    GIVEN_HISTOGRAM,
+) = range(9)
+COUNTERS = GIVEN_HISTOGRAM + 1
 
 
 class Rows(NamedTuple):
@@ -71,7 +82,8 @@ class Settings(NamedTuple):
     weight_unit: float = 1.0
     gradient_unit: float = 1.0
     hessian_unit: float = 1.0
-    count_bits: int = 31
+    count_bits: int = 0
+    """0 if every hessian is 1, so that the count serves as both."""
     team: int = 1
     rank: int = 0
     """A team's threads each hold some of the rows, add up their histograms, and all grow the same tree."""

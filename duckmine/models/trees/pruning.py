@@ -1,42 +1,52 @@
 """Cutting a grown tree back. Children come after their parent, so one backward pass goes from leaves to root."""
 
+from collections.abc import Sequence
 from statistics import NormalDist
 
 import numpy as np
 
 from duckmine.compute.arrays import Array
 from duckmine.compute.jit import lean_kernel
+from duckmine.compute.workers import Workers
 from duckmine.models.trees.layout import CHILDREN, FIRST, Tree
 
 _CONFIDENCE = 0.25
 _PRICES = 64
 
 
-def add_upwards(tree: Tree, amounts: Array) -> Array:
-    """Each node's sum of the leaves' `amounts`, which has a row for each node."""
-    _add_upwards(tree.nodes, amounts)
-    return amounts
+def prune_by_trials(tree: Tree, trials: Sequence[tuple[Tree, Array]], workers: Workers) -> None:
+    """Cost-complexity pruning: keep the subtree with the most gain less a price for each leaf.
 
-
-def prices(tree: Tree) -> Array:
-    """The prices of a leaf that are worth trying, from one that prunes everything down to one that prunes nothing."""
+    The price is the one at which the trial trees do best on the rows held out from them, whose sums by leaf are
+    given. Those are judged by squared error, of probabilities too: accuracy would prune a rare class away.
+    """
     gains = tree.gains[(tree.nodes[:, CHILDREN] > 0) & (tree.gains > 0)]
-    return (
-        np.geomspace(1.01 * gains.max(), max(gains.min() / 2, 1e-9 * gains.max()), _PRICES)
-        if len(gains)
-        else np.ones(1)
+    prices = (
+        np.geomspace(1.01 * gains.max(), max(gains.min() / 2, 1e-9 * gains.max()), _PRICES) if len(gains) else [1.0]
     )
 
+    def losses(trial: tuple[Tree, Array]) -> Array:
+        other, node_losses = trial[0], _node_losses(*trial)
+        worth, loss, found = np.empty(len(other.nodes)), np.empty(len(other.nodes)), []
+        for price in prices:
+            workers.checkpoint()
+            # A tree on fewer rows gains proportionally less from the same split.
+            scaled = price * other.sums[0, -1] / tree.sums[0, -1]
+            found.append(_best_subtree(other.nodes, other.gains, scaled, node_losses, worth, loss))
+        return np.array(found)
 
-def losses_by_price(tree: Tree, tried: Array, node_losses: Array) -> Array:
-    """The loss of the best subtree at each price, given what each node would lose as a leaf."""
-    worth, loss = np.empty(len(tree.nodes)), np.empty(len(tree.nodes))
-    return np.array([_best_subtree(tree.nodes, tree.gains, price, node_losses, worth, loss) for price in tried])
+    totals = np.sum(workers.sized_for(len(tree.nodes)).map(losses, trials, "pruning"), axis=0)
+    _keep_best(tree, tree.gains, prices[np.argmin(totals)])
 
 
-def prune_at_price(tree: Tree, price: float) -> None:
-    """Cost-complexity pruning: keep the subtree with the most gain, less `price` for each leaf."""
-    _keep_best(tree, tree.gains, price)
+def _node_losses(tree: Tree, leaf_sums: Array) -> Array:
+    """The squared error that each node would make as a leaf, less a term that no pruning changes."""
+    held = leaf_sums.astype(np.float64)
+    _add_upwards(tree.nodes, held)
+    # Two average rows are added to each node, or one surprise in a small pure leaf would condemn its branch.
+    smoothed = tree.sums + 2 * tree.sums[0] / tree.sums[0, -1]
+    means = smoothed[:, : held.shape[1] - 1] / smoothed[:, -1:]
+    return np.asarray((means * (means * held[:, -1:] - 2 * held[:, :-1])).sum(axis=1))
 
 
 def prune_pessimistically(tree: Tree) -> None:

@@ -38,17 +38,24 @@ def leaves_of_bins(tree: Tree, by_row: Array, rows: Array) -> Array:
     """The leaf of each of `rows` in a tree that shares no missing values."""
     thresholds = np.where(tree.nodes[:, LIST_END] > tree.nodes[:, LIST_BEGIN], np.nan, tree.nodes[:, CUT])
     tests = Tests(tree.nodes, thresholds, tree.listed)
-    return _leaves_of_bins(tests, packed(tests), by_row, rows)
+    leaves = np.empty(len(rows), np.uint32)
+    _leaves_of_bins(tests, packed(tests), by_row, rows, leaves)
+    return leaves
 
 
-@kernel
 def packed(tests: Tests) -> Array:
     """Two words for each node, enough to take most steps without a branch.
 
     The first is the threshold's bits or, for low category codes, a mask of those that go to the second child.
     """
-    nodes, words = tests.nodes, np.empty((len(tests.nodes), 2), np.int64)
-    bits = tests.thresholds.view(np.int64)
+    words = np.empty((len(tests.nodes), 2), np.int64)
+    _pack(tests, words)
+    return words
+
+
+@kernel
+def _pack(tests: Tests, words: Array) -> None:
+    nodes, bits = tests.nodes, tests.thresholds.view(np.int64)
     for node in range(len(nodes)):
         test, flags = (
             bits[node],
@@ -62,7 +69,6 @@ def packed(tests: Tests) -> Array:
             flags += _BY_MASK if fits else _BY_LIST
         words[node, 0] = test
         words[node, 1] = (nodes[node, FIRST] << _FIRST_SHIFT) + (nodes[node, FEATURE] << _FEATURE_SHIFT) + flags
-    return words
 
 
 @helper
@@ -107,9 +113,8 @@ def _descend(tests: Tests, words: Array, root: int, matrix: Array, count: int, l
 
 
 @kernel
-def _leaves_of_bins(tests: Tests, words: Array, by_row: Array, rows: Array) -> Array:
-    leaves, active = np.empty(len(rows), np.uint32), np.empty(_BLOCK, np.uint32)
-    block = np.empty((_BLOCK, by_row.shape[1]))
+def _leaves_of_bins(tests: Tests, words: Array, by_row: Array, rows: Array, leaves: Array) -> None:
+    active, block = np.empty(_BLOCK, np.uint32), np.empty((_BLOCK, by_row.shape[1]))
     for first in range(0, len(rows), _BLOCK):
         count = min(_BLOCK, len(rows) - first)
         for place in range(count):
@@ -117,7 +122,6 @@ def _leaves_of_bins(tests: Tests, words: Array, by_row: Array, rows: Array) -> A
             for feature in range(len(bins)):
                 block[place, feature] = bins[feature] - 1 if bins[feature] else np.nan
         _descend(tests, words, 0, block, count, leaves[first:], active)
-    return leaves
 
 
 @kernel
