@@ -71,8 +71,12 @@ def cases(names):
             yield name, con, min_count
 
 
-def summary(ratios):
-    print(f"\nGeometric mean {statistics.geometric_mean(ratios):.1f}x, least {min(ratios):.1f}x.")
+def summary(ratios, aim=None):
+    mean, verdict = statistics.geometric_mean(ratios), ""
+    if aim:
+        met = mean >= aim and min(ratios) >= 1
+        verdict = f" The aim, {aim}x on average and never slower, is {'met' if met else '**not met**'}."
+    print(f"\nGeometric mean {mean:.1f}x, least {min(ratios):.1f}x.{verdict}")
 
 
 def itemset_peers(con, min_count):
@@ -99,7 +103,7 @@ def itemsets(*names):
     ratios = []
     for name, con, min_count in cases(names):
         ratios.append(race_itemsets(con, itemset_peers(con, min_count), (name, min_count), min_count=min_count))
-    summary(ratios)
+    summary(ratios, aim=2)
 
 
 def rules(*names):
@@ -127,7 +131,7 @@ def rules(*names):
         ratios.append(min(pyfim / times["duckmine one"], rusket / times["duckmine any"]))
         one = sizes["duckmine one"], times["duckmine one"], pyfim
         row(name, min_count, *one, sizes["duckmine any"], times["duckmine any"], rusket, f"{ratios[-1]:.1f}")
-    summary(ratios)
+    summary(ratios, aim=2)
 
 
 def pairs(*names):
@@ -182,11 +186,12 @@ def recommend():
 
 
 def start():
-    heading("Import and connect, in a new process", ["duckdb", "duckmine", "difference"])
-    timed = "from time import perf_counter as now; t = now(); import {0}; {0}.connect(); print(now() - t)"
-    runs = [[float(in_new_process("-c", timed.format(m))) for m in ("duckdb", "duckmine")] for _ in range(15)]
-    plain, with_ours = (statistics.median(times) for times in zip(*runs, strict=True))
-    row(plain, with_ours, with_ours - plain)
+    heading("Import and connect, in a new process", ["duckdb", "duckmine", "difference", "of which NumPy"])
+    timed = "from time import perf_counter as now; t = now(); import {} as m; m.connect(); print(now() - t)"
+    imports = ("duckdb", "duckmine", "numpy, duckdb")
+    runs = [[float(in_new_process("-c", timed.format(each))) for each in imports] for _ in range(15)]
+    plain, with_ours, with_numpy = (statistics.median(times) for times in zip(*runs, strict=True))
+    row(plain, with_ours, with_ours - plain, with_numpy - plain)
 
 
 if __name__ == "__main__":

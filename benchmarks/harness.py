@@ -12,6 +12,7 @@ from pathlib import Path
 
 # A contender slower than this is timed once: more runs would not change who wins.
 SLOW_SECONDS = 5
+TESTS = Path(__file__).resolve().parent.parent / "tests"
 
 
 def data_folder(name: str) -> Path:
@@ -57,12 +58,13 @@ def heading(title: str, columns: Sequence[str]) -> None:
     print("|---" + "|--:" * (len(columns) - 1) + "|")
 
 
-def row(*cells: object) -> None:
-    def shown(cell: object) -> str:
-        if isinstance(cell, float):
-            return f"{cell:.3g}" if cell < 1000 else f"{cell:,.0f}"
-        return f"{cell:,}" if isinstance(cell, int) else str(cell)
+def shown(cell: object) -> str:
+    if isinstance(cell, float):
+        return f"{cell:.3g}" if cell < 999.5 else f"{cell:,.0f}"
+    return f"{cell:,}" if isinstance(cell, int) else str(cell)
 
+
+def row(*cells: object) -> None:
     print("| " + " | ".join(map(shown, cells)) + " |", flush=True)
 
 

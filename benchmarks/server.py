@@ -15,7 +15,7 @@ import psycopg
 
 import duckmine
 
-sys.path.append(str(Path(__file__).parent.parent / "tests"))
+sys.path.append(str(harness.TESTS))
 from serving import INITDB, free_port, make_shop, real_postgres, serving
 
 PREDICT = "SELECT duckmine.predict('churn', p) FROM prospects p WHERE id = 2002"
