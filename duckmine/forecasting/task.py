@@ -3,32 +3,31 @@
 import numpy as np
 import pyarrow as pa
 
-from duckmine.compute.arrays import Array, nulls, to_arrow, to_doubles, to_struct, to_text, view
+from duckmine.compute.arrays import Array, to_arrow, to_doubles, to_struct, to_text
 from duckmine.compute.gathering import Gathering
 from duckmine.compute.workers import Workers
 from duckmine.errors import Error
 from duckmine.forecasting import backtests, classic
+from duckmine.forecasting.gridding import as_grid, points
 from duckmine.forecasting.history import History
 from duckmine.forecasting.lagged import Lagged
 from duckmine.forecasting.queries import OWN_METHODS
 from duckmine.forecasting.seasons import find_season
 from duckmine.forecasting.timeline import Timeline
 
-MOST_CELLS = 20_000_000
-_LARGEST_VALUE = 1e100
 _FEWEST_VALUES_FOR_AN_ESTIMATOR = 60
 
 
 class Forecast(Gathering):
     def compute(self, workers: Workers) -> pa.Array:
         options, horizon = self.options, self.options["horizon"]
-        series, times, values = self._points()
+        series, times, values = points(self.batches("source"))
         usable = np.isfinite(values)
         if not usable.any():
             raise Error("source has no row with both a time and a value; pass a table that has some.")
         left_out = np.bincount(series[~usable], minlength=series.max() + 1)
         timeline = Timeline.of(times[usable], options["dated"], options["step"])
-        grid, notes = self._grid(series[usable], timeline.places(times[usable]), values[usable], left_out)
+        grid, notes = as_grid(series[usable], timeline.places(times[usable]), values[usable], left_out, options)
         # A series with no value still gets its rows, with NULLs and a note.
         present = ~np.isnan(grid).all(axis=1)
         season = options["season"] or find_season(grid[present], timeline.usual_seasons())
@@ -54,47 +53,6 @@ class Forecast(Gathering):
             method=to_text(methods.tolist()).take(to_arrow(owner)),
             notes=to_text([" ".join([shape, *each]) for each in notes]).take(to_arrow(owner)),
         )
-
-    def _points(self) -> tuple[Array, Array, Array]:
-        """Sorted, so that sums do not depend on the order of the rows. The value is NaN if it or the time is NULL."""
-        if not self.batches("source"):
-            raise Error("source has no rows; pass a table that has some.")
-        series, times, amounts = pa.concat_arrays(self.batches("source")).flatten()
-        values = np.where(nulls(times) | nulls(amounts), np.nan, view(amounts, np.float64))
-        if (huge := values[np.isfinite(values) & (np.abs(values) > _LARGEST_VALUE)]).size:
-            raise Error(f"value holds {huge.max():g}, past the limit of {_LARGEST_VALUE:g}; divide the column.")
-        order = np.argsort(values)
-        return view(series, np.int64)[order], view(times, np.int64)[order], values[order]
-
-    def _grid(self, series: Array, places: Array, values: Array, left_out: Array) -> tuple[Array, list[list[str]]]:
-        """A row of values for each series, and notes on what was done to it."""
-        options, count, length = self.options, len(left_out), int(places.max()) + 1
-        if count * (length + 6 * options["horizon"]) > MOST_CELLS:
-            raise Error(
-                f"source has {count:,} series of {length:,} steps, and horizon is {options['horizon']:,}, which is "
-                f"past the limit of {MOST_CELLS:,} values; use a longer step, a shorter horizon or fewer series."
-            )
-        cells = series * length + places
-        rows = np.bincount(cells, minlength=count * length).reshape(count, length)
-        grid = np.bincount(cells, values, count * length).reshape(count, length)
-        sums = options["repeats"] == "sum"
-        grid = np.where(rows > 0, grid if sums else grid / np.maximum(rows, 1), np.nan)
-        gaps = (rows == 0) & np.logical_or.accumulate(rows > 0, axis=1)
-        # Rows that had to be added up are events, and a period without one had none. A stray duplicate
-        # does not make them so.
-        events = sums and np.count_nonzero(rows > 1) > 0.05 * np.count_nonzero(rows)
-        zeros = options["gaps"] == "zero" or (options["gaps"] == "auto" and events)
-        if zeros:
-            grid[gaps] = 0
-        counted = {
-            "Left out {:,} row(s) without a time or a finite value.": left_out,
-            f"{'Summed' if sums else 'Averaged'} the rows of {{:,}} repeated time(s).": (rows > 1).sum(axis=1),
-            f"Took {{:,}} missing time(s) as {'zero' if zeros else 'unknown'}.": gaps.sum(axis=1),
-        }
-        return grid, [
-            [note.format(counts[number]) for note, counts in counted.items() if counts[number]]
-            for number in range(count)
-        ]
 
     def _extend(self, history: History, workers: Workers) -> tuple[Array, Array]:
         """The forecast, lower and upper bound by series and step, and each series' method."""
