@@ -86,6 +86,35 @@ def test_untyped_parameters_are_read_as_postgres_reads_them(client):
     assert one(client, "SELECT %s::TIMESTAMPTZ", "2020-01-01 10:00:00+05") == datetime(2020, 1, 1, 5, tzinfo=UTC)
 
 
+@pytest.mark.parametrize(
+    ("query", "values"),
+    [
+        ("FROM customers WHERE age = %s", ["30.5"]),
+        ("FROM customers WHERE age BETWEEN 1 AND %s", ["3.05e1"]),
+        ("FROM customers WHERE %(age)s IS NULL OR age = %(age)s", {"age": "30.5"}),
+        ("FROM customers WHERE region <> 'é' AND age + %s > %s", [-1, "30.5"]),
+        ("FROM duckmine.score(%s, 'customers') WHERE age = %s", ["churn", "30.5"]),
+        ("DECLARE c CURSOR FOR FROM customers WHERE age = %s", ["30.5"]),
+    ],
+)
+def test_a_fraction_in_text_is_refused_for_an_integer(client, query, values):
+    with pytest.raises(errors.InvalidTextRepresentation, match="not a valid bigint"):
+        client.execute(query, values)
+
+
+def test_a_fraction_in_text_is_never_rounded(client):
+    assert one(client, "SELECT 1.2::DECIMAL(4, 1) = %s", "1.24") is False
+    assert one(client, "SELECT 1.2::DECIMAL(4, 1) = %s", "1.20") is True
+    assert one(client, "SELECT 3 * %s", "0.5") == 1.5
+    assert one(client, "SELECT 30 < %s::FLOAT8", "30.4") is True
+    assert client.execute("SELECT %s, '1.5' = %s", ["1.50", "1.50"]).fetchall() == [("1.50", False)]
+    assert client.execute("SELECT 31 = %s", ["31"]).fetchall() == [(True,)]
+    for described_as in (20, 25):  # bigint and text
+        assert client.pgconn.exec_params(b"SELECT 31 = $1", [b"30.5"], [described_as]).error_field(ord("C")) == b"22P02"
+    with pytest.raises(errors.IndeterminateDatatype):
+        client.execute(f"SELECT {', '.join(['%s'] * 101)}", ["0.5"] * 101)
+
+
 def test_decimals_in_binary_are_those_in_text(client):
     rng = random.Random(0)
     numbers = [rng.randrange(-(10**9), 10**9) * 10 ** rng.randrange(20) for _ in range(300)]

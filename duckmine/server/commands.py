@@ -7,9 +7,7 @@ from duckmine.server.failures import Failure
 from duckmine.server.portal import Portal
 from duckmine.server.session import Session
 from duckmine.server.settings import ISOLATIONS
-from duckmine.server.statements import Statement
-
-ENDS_TRANSACTION = ("commit", "end", "rollback", "abort")
+from duckmine.server.statements import ENDS_TRANSACTION, Statement
 
 
 def _begin(session: Session, statement: Statement) -> str:
@@ -62,31 +60,21 @@ def _set(session: Session, statement: Statement) -> str:
     elif rest.verb == "characteristics":
         isolation, read_only = _modes(rest)
         if isolation:
-            _change(session, "default_transaction_isolation", isolation)
+            session.settings.change("default_transaction_isolation", isolation)
         if read_only is not None:
-            _change(session, "default_transaction_read_only", str(read_only))
+            session.settings.change("default_transaction_read_only", str(read_only))
     else:
         name = {"time": "timezone", "names": "client_encoding", "schema": "search_path"}.get(rest.verb, rest.verb)
         given = rest.after(2 if rest.words[1:2] in (["to"], ["="], ["zone"]) else 1)
         value = "".join(token.value + " " * (token.text == ",") for token in given.tokens)
-        _change(session, name, None if given.words in (["default"], ["local"]) else value, local)
+        session.settings.change(name, None if given.words in (["default"], ["local"]) else value, local)
     return "SET"
-
-
-def _change(session: Session, name: str, value: str | None, local: bool = False) -> None:
-    before = session.settings.values.get(name, "")
-    session.settings.set(name, value)
-    session.settings_before.setdefault(name, before)
-    if local:
-        session.settings_after.setdefault(name, before)
-    else:
-        session.settings_after.pop(name, None)
 
 
 def _reset(session: Session, statement: Statement) -> str:
     name = "".join(statement.after(1).words)
     for each in session.settings.values if name == "all" else [name]:
-        _change(session, each, None)
+        session.settings.change(each, None)
     return "RESET"
 
 
@@ -94,8 +82,8 @@ def _deallocate(session: Session, statement: Statement) -> str:
     if statement.words[-1] == "all":
         session.prepared.clear()
         return "DEALLOCATE ALL"
-    if session.prepared.pop(statement.tokens[-1].value, None) is None:
-        raise Failure("26000", f"There is no prepared statement {statement.tokens[-1].value!r}.")
+    session.prepared.get(name := statement.tokens[-1].value)
+    session.prepared.discard(name)
     return "DEALLOCATE"
 
 
@@ -111,9 +99,13 @@ def _discard(session: Session, statement: Statement) -> str:
     return f"DISCARD {what.upper()}"
 
 
-def declare(session: Session, statement: Statement, values: Sequence[Any]) -> str:
+def declared_query(statement: Statement) -> Statement:
     words = statement.words
-    query = statement.after(words.index("for") + 1 if "for" in words else len(words))
+    return statement.after(words.index("for") + 1 if "for" in words else len(words))
+
+
+def declare(session: Session, statement: Statement, values: Sequence[Any]) -> str:
+    words, query = statement.words, declared_query(statement)
     options = " ".join(words[2 : words.index("for")])
     if query.writes or "binary" in options:
         raise Failure("0A000", "A cursor is for a query that only reads, and is not BINARY.")

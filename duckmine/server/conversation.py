@@ -1,31 +1,23 @@
 """The messages of a client that has logged in: simple and extended queries."""
 
-import itertools
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 import duckdb
 from pygwire import messages as pg
 
-from duckmine.server import commands, limits, parameters, rows
+from duckmine.server import commands, describing, limits, parameters, rows
 from duckmine.server.engine import Columns
 from duckmine.server.failures import Failure, Fatal, as_failure
 from duckmine.server.pg_types import BY_OID, wire_type
 from duckmine.server.portal import Portal
 from duckmine.server.session import Session
 from duckmine.server.settings import REPORTED
-from duckmine.server.statements import Statement, split
+from duckmine.server.statements import ENDS_TRANSACTION, Statement, split
+from duckmine.server.unrounding import unrounded
 from duckmine.server.wire import Gone, Wire, decoded
-
-
-@dataclass
-class _Prepared:
-    statement: Statement | None
-    oids: list[int]
-    columns: Columns | None = None
 
 
 class Conversation:
@@ -73,10 +65,13 @@ class Conversation:
 
     def watch(self) -> None:
         """From any thread, again and again: an interrupt that falls between two steps of a statement is lost."""
-        deadline = self._deadline
-        if deadline is not None and (time.monotonic() > deadline or self.wire.has_hung_up()):
+        if self._is_overdue() or (self._deadline is not None and self.wire.has_hung_up()):
             with suppress(duckdb.Error):
                 self.session.cursor.interrupt()
+
+    def _is_overdue(self) -> bool:
+        deadline = self._deadline  # Read once: another thread may clear it.
+        return deadline is not None and time.monotonic() > deadline
 
     def _attempt(self, work: Callable[..., None], *arguments: Any) -> bool:
         try:
@@ -99,7 +94,9 @@ class Conversation:
             return
         if name is not None:
             portal = self.session.portal(name)
-            columns = portal.columns if portal.started else self._columns(portal.statement, portal.values)
+            columns = (
+                portal.columns if portal.started else describing.columns(self.session, portal.statement, portal.values)
+            )
             self.wire.send(_description(columns, portal.formats))
         handler(message)
 
@@ -118,31 +115,17 @@ class Conversation:
             self._run(portal, 0, describe=True, simple=True)
 
     def _parse(self, message: pg.Parse) -> None:
-        prepared = self.session.prepared
-        if message.statement and message.statement in prepared:
-            raise Failure("42P05", f"The prepared statement {message.statement!r} exists; close it first.")
-        if message.statement and len(prepared) >= limits.OPEN_OBJECTS:
-            raise Failure("54000", f"A client may have {limits.OPEN_OBJECTS:,} prepared statements; close some.")
-        statements = split(message.query)
-        if len(statements) > 1:
-            raise Failure("42601", "A prepared statement must be one statement; send each by itself.")
-        statement = statements[0] if statements else None
-        unnamed = (statement.parameter_count if statement else 0) - len(message.param_types)
-        prepared[message.statement] = _Prepared(statement, message.param_types + [0] * unnamed)
+        self.session.prepared.add(message.statement, message.query, message.param_types)
         self.wire.send(pg.ParseComplete())
 
-    def _prepared(self, name: str) -> _Prepared:
-        if name not in self.session.prepared:
-            raise Failure("26000", f"There is no prepared statement {name!r}.")
-        return self.session.prepared[name]
-
     def _bind(self, message: pg.Bind) -> None:
-        prepared, given = self._prepared(message.statement), message.param_values
+        prepared, given = self.session.prepared.get(message.statement), message.param_values
         if len(given) != len(prepared.oids):
             raise Failure("08P01", f"The statement has {len(prepared.oids)} parameters, but got {len(given)}.")
         unclear = [not oid and parameters.needs_its_type(data) for oid, data in zip(prepared.oids, given, strict=True)]
-        oids = self._with_inferred_types(prepared, unclear)
+        oids = describing.parameter_types(self.session, prepared, unclear)
         values = list(map(parameters.value_of, given, oids, _binary(message.param_formats, len(given))))
+        values = unrounded(self.session, prepared.statement, values)
         self.session.add_portal(
             message.portal, Portal(prepared.statement, values, message.result_formats, prepared.columns)
         )
@@ -152,31 +135,12 @@ class Conversation:
         if message.kind == "P":
             self._to_describe = message.name
             return
-        prepared = self._prepared(message.name)
-        prepared.oids = self._with_inferred_types(prepared, [oid not in BY_OID for oid in prepared.oids])
-        prepared.columns = self._columns(prepared.statement, list(map(parameters.sample, prepared.oids)))
+        prepared = self.session.prepared.get(message.name)
+        prepared.oids = describing.parameter_types(self.session, prepared, [oid not in BY_OID for oid in prepared.oids])
+        prepared.columns = describing.columns(
+            self.session, prepared.statement, list(map(parameters.sample, prepared.oids))
+        )
         self.wire.send(pg.ParameterDescription(prepared.oids), _description(prepared.columns, ()))
-
-    def _with_inferred_types(self, prepared: _Prepared, wanted: list[bool]) -> list[int]:
-        statement, oids = prepared.statement, list(prepared.oids)
-        if statement and statement.verb not in _OWN and any(wanted):
-            self._check_not_failed(statement)
-            inferred = self.session.describe(statement).parameters
-            for place in itertools.compress(range(len(oids)), wanted):
-                kind = wire_type(inferred.get(str(place + 1), duckdb.sqltypes.VARCHAR))
-                oids[place] = kind._replace(is_array=kind.is_array or statement.takes_array(place + 1)).oid
-        return oids
-
-    def _columns(self, statement: Statement | None, values: Sequence[Any]) -> Columns | None:
-        if statement and statement.verb == "fetch":
-            return commands.fetched(self.session, statement)[0].columns
-        if not statement or statement.verb in _OWN:
-            return None
-        self._check_not_failed(statement)
-        signature = self.session.describe(statement, values)
-        if not signature.resolved:
-            raise Failure("0A000", "The statement's columns depend on its data; list a PIVOT's values with IN.")
-        return signature.columns
 
     def _execute(self, message: pg.Execute) -> None:
         self._run(self.session.portal(message.portal), message.max_rows, describe=False)
@@ -185,17 +149,13 @@ class Conversation:
         if message.kind == "P":
             self.session.close_portal(message.name)
         else:
-            self.session.prepared.pop(message.name, None)
+            self.session.prepared.discard(message.name)
         self.wire.send(pg.CloseComplete())
-
-    def _check_not_failed(self, statement: Statement) -> None:
-        if self.session.transaction.failed and statement.verb not in commands.ENDS_TRANSACTION:
-            raise Failure("25P02", "The transaction has failed, and statements are ignored until ROLLBACK.")
 
     def _run(self, portal: Portal, most: int, *, describe: bool, simple: bool = False) -> None:
         statement, source, most = portal.statement, portal, max(most, 0)
         if statement:
-            self._check_not_failed(statement)
+            self.session.check_not_failed(statement)
             if statement.verb == "fetch":
                 source, count = commands.fetched(self.session, statement)
             elif not portal.started:
@@ -216,8 +176,8 @@ class Conversation:
         self._deadline = None
 
     def _start(self, portal: Portal, statement: Statement) -> None:
-        if statement.verb not in commands.ENDS_TRANSACTION:
-            self._deadline = time.monotonic() + self.session.settings.timeout_seconds
+        if statement.verb not in ENDS_TRANSACTION:
+            self._start_clock()
         if statement.verb in commands.COMMANDS:
             portal.tag = commands.COMMANDS[statement.verb](self.session, statement)
         elif statement.verb == "declare":
@@ -225,20 +185,20 @@ class Conversation:
         else:
             self.session.start(portal, statement)
 
+    def _start_clock(self) -> None:
+        self._deadline = time.monotonic() + self.session.settings.timeout_seconds
+
     def _send_rows(self, portal: Portal, most: int, formats: Sequence[int]) -> int:
         if self._deadline is None:
-            self._deadline = time.monotonic() + self.session.settings.timeout_seconds
+            self._start_clock()
         types = [wire_type(kind) for _, kind in portal.columns or ()]
         binary, sent = _binary(formats, len(types)), 0
         for batch in portal.take(most):
-            if time.monotonic() > self._deadline:
+            if self._is_overdue():
                 raise Failure("57014", "The statement was cancelled, or ran past statement_timeout.")
             self.wire.send(rows.joined(rows.data_rows(batch, types, binary, self.session.formatter)))
             sent += batch.num_rows
         return sent
-
-
-_OWN = {*commands.COMMANDS, "declare", "fetch"}
 
 
 def _binary(formats: Sequence[int], count: int) -> list[bool]:

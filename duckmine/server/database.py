@@ -11,32 +11,19 @@ from duckdb import DuckDBPyConnection
 from duckmine.database import sources
 from duckmine.database.registration import connect
 from duckmine.database.text import literal
-from duckmine.server import catalog, statements
-
-# Every other table function is refused, so one that a later DuckDB adds is refused too. Some run text as SQL, some
-# change the whole instance, and the file readers would still open the database's own files.
-_TABLE_FUNCTIONS = """
-    range generate_series unnest repeat repeat_row json_each json_tree query_table summary histogram histogram_values
-    pg_timezone_names icu_calendar_names pragma_table_info pragma_show pragma_version pragma_collations test_all_types
-    duckdb_columns duckdb_constraints duckdb_databases duckdb_dependencies duckdb_functions duckdb_indexes
-    duckdb_keywords duckdb_schemas duckdb_sequences duckdb_settings duckdb_tables duckdb_types duckdb_views
-"""
-_FORBIDDEN_SCALARS = {"json_serialize_plan", "write_log"}
+from duckmine.server import catalog, screening, statements
 
 
 class Database:
-    def __init__(self, con: DuckDBPyConnection, formatter: DuckDBPyConnection, writable: bool) -> None:
-        self.con, self.writable = con, writable
+    def __init__(self, con: DuckDBPyConnection, formatter: DuckDBPyConnection) -> None:
+        self.con = con
         self.formatter = formatter
         """An empty database that turns values into bytes while a client's own cursor is busy streaming them."""
         [(self.name, self.time_zone)] = con.execute("SELECT current_database(), current_setting('TimeZone')").fetchall()
-        built_in = con.execute(
-            "SELECT function_name FROM duckdb_functions() WHERE database_name = 'system' AND function_type ^@ 'table'"
-        ).fetchall()
-        self._forbidden = {name for (name,) in built_in} - set(_TABLE_FUNCTIONS.split()) | _FORBIDDEN_SCALARS
+        self._forbidden = screening.forbidden_functions(con)
 
     def screen(self, statement: statements.Statement) -> None:
-        statements.screen(statement, self._forbidden)
+        screening.screen(statement, self._forbidden)
 
     def screen_text(self, text: str) -> None:
         for statement in statements.split(text):
@@ -68,7 +55,7 @@ def opened(path: str, writable: bool) -> Iterator[Database]:
             SET enable_external_access = false;
             SET lock_configuration = true
         """).complete()
-        database = Database(con, formatter, writable)
+        database = Database(con, formatter)
         sources.QUERY_SCREENS.append(database.screen_text)
         try:
             yield database

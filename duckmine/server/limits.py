@@ -7,4 +7,6 @@ MESSAGE_BYTES = 16 << 20
 STALLED_SECONDS = 300
 OPEN_OBJECTS = 1000
 """Prepared statements, portals and savepoints, each."""
+UNCLEAR_FRACTIONS = 100
+"""In one statement. Each costs a binding of its own."""
 SET_ASIDE_BYTES = 64 << 20

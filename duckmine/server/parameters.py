@@ -17,6 +17,7 @@ _SAMPLES = {"D": "2000-01-01 00:00:00", "T": "1 day"}
 _EPOCH = datetime(2000, 1, 1)
 # JDBC adds its zone to every date and time, and PostgreSQL ignores it unless the type has one.
 _ZONED = re.compile(r"(\d{4}-\d\d-\d\d|(?:\d{4}-\d\d-\d\d[ T])?\d\d:\d\d:[\d.]+) ?[-+]\d\d[:\d]*")
+_FRACTION = re.compile(r"\s*[-+]?(?=\.?\d)[\d_]*+[.eE][-+\deE_]*+\s*")
 _ARRAY_ELEMENT = re.compile(r'\s*(?:"((?:[^"\\]|\\.)*)"\s*|([^,{}"]+))(?:,|\Z)', re.S)
 
 
@@ -40,7 +41,13 @@ def value_of(data: bytes | None, oid: int, binary: bool) -> Any:
 
 def needs_its_type(data: bytes | None) -> bool:
     """Whether DuckDB would misread this text, were it sent with no type."""
-    return data is not None and bool(data.startswith(b"{") or _ZONED.fullmatch(data.decode(errors="replace")))
+    text = (data or b"").decode(errors="replace")
+    return bool(text.startswith("{") or _ZONED.fullmatch(text))
+
+
+def is_fraction(value: Any) -> bool:
+    """Whether it is text such as 30.5 or 1e-3, which DuckDB would round to the scale of whatever it meets."""
+    return isinstance(value, str) and bool(_FRACTION.fullmatch(value))
 
 
 def sample(oid: int) -> Any:
@@ -82,6 +89,10 @@ def _from_text(text: str, element: PgType) -> Any:
         return bytes.fromhex(text[2:]) if text.startswith("\\x") else text.encode()
     if element.name in ("date", "time", "timestamp") and (zoned := _ZONED.fullmatch(text)):
         return zoned[1]
+    if element.is_whole and is_fraction(text):
+        raise Failure(
+            "22P02", f"A parameter is {text[:40]!r}, which is not a valid {element.title}; cast it, as in $1::FLOAT8."
+        )
     return Decimal(text) if element.name == "numeric" else text
 
 

@@ -19,6 +19,10 @@ class PgType(NamedTuple):
     def duckdb_names(self) -> list[str]:
         return self.duckdb.split(",")
 
+    @property
+    def is_whole(self) -> bool:
+        return self.name in ("int2", "int4", "int8", "oid")
+
 
 TYPES = [
     PgType("bool", 16, 1000, 1, "B", "boolean", "BOOLEAN"),

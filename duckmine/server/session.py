@@ -9,8 +9,9 @@ from duckmine.server import catalog, engine, limits
 from duckmine.server.database import Database
 from duckmine.server.failures import Failure
 from duckmine.server.portal import Portal
+from duckmine.server.prepared import PreparedStatements
 from duckmine.server.settings import Settings
-from duckmine.server.statements import Statement
+from duckmine.server.statements import ENDS_TRANSACTION, Statement
 from duckmine.server.transaction import Transaction
 
 # Arrow loses something of these, or has no form for them.
@@ -24,11 +25,7 @@ class Session:
         self.settings = Settings(user, database.time_zone, self._apply)
         self.transaction = Transaction(self.cursor)
         self.portals: dict[str, Portal] = {}
-        self.prepared: dict[str, Any] = {}
-        self.settings_before: dict[str, str] = {}
-        """Values that a rollback restores."""
-        self.settings_after: dict[str, str] = {}
-        """Values that SET LOCAL hides until the transaction ends."""
+        self.prepared = PreparedStatements()
         self._streaming: Portal | None = None
         self.formatter = database.formatter.cursor()
 
@@ -41,7 +38,12 @@ class Session:
             "transaction_read_only": "on" if read_only else "off",
         }
 
+    def check_not_failed(self, statement: Statement) -> None:
+        if self.transaction.failed and statement.verb not in ENDS_TRANSACTION:
+            raise Failure("25P02", "The transaction has failed, and statements are ignored until ROLLBACK.")
+
     def describe(self, statement: Statement, values: Sequence[Any] = ()) -> engine.Signature:
+        self.check_not_failed(statement)
         self.free_cursor()
         return engine.describe(self.cursor, self._for_duckdb(statement), values)
 
@@ -91,8 +93,7 @@ class Session:
         for name, portal in list(self.portals.items()):
             if not portal.held:
                 self.close_portal(name)
-        restored = self.settings_after if commit and not self.transaction.failed else self.settings_before
-        self.settings_before, self.settings_after = {}, {}
+        restored = self.settings.take_restorations(commit and not self.transaction.failed)
         if self.transaction.is_begun:
             self.free_cursor()
         self.transaction.end(commit)
@@ -135,7 +136,7 @@ class Session:
         self.database.screen_text(text)  # Translation decodes escapes, which could spell a forbidden name.
         return text
 
-    def _apply(self, name: str, value: str) -> str:
+    def _apply(self, name: str, value: str) -> None:
         if name == "timezone":
             self.free_cursor()
             # PostgreSQL counts the offset in GMT-02:00 westward, as JDBC expects, and DuckDB eastward.
@@ -152,7 +153,6 @@ class Session:
             wanted = (part.strip().strip('"').lower() for part in value.split(","))
             path = ",".join(identifier(schema) for schema in wanted if (schema,) in schemas) or "main"
             self.cursor.execute(f"SET SESSION search_path = {literal(path)}").complete()
-        return value
 
 
 def _with_text_casts(query: str, columns: engine.Columns) -> str:

@@ -50,12 +50,14 @@ _SECONDS = {"": 0.001, "ms": 0.001, "s": 1, "min": 60, "h": 3600, "d": 86_400}
 
 
 class Settings:
-    def __init__(self, user: str, time_zone: str, apply: Callable[[str, str], str]) -> None:
-        """`apply` tells DuckDB of a setting, and gives the value that it took."""
+    def __init__(self, user: str, time_zone: str, apply: Callable[[str, str], None]) -> None:
+        """`apply` tells DuckDB of a setting."""
         self.defaults = {name: value for name, (value, _) in _FIXED.items()} | _FREE
         self.defaults |= {"timezone": time_zone, "session_authorization": user}
         self.values = dict(self.defaults)
         self._apply = apply
+        self._on_commit: dict[str, str] = {}
+        self._on_rollback: dict[str, str] = {}
 
     def set(self, name: str, value: str | None) -> None:
         """None restores the default."""
@@ -77,7 +79,24 @@ class Settings:
             if value.lower() not in _SWITCH:
                 raise Failure("22023", f"{name} is {value!r}; give on or off.")
             value = _SWITCH[value.lower()]
-        self.values[name] = self._apply(name, value)
+        self._apply(name, value)
+        self.values[name] = value
+
+    def change(self, name: str, value: str | None, local: bool = False) -> None:
+        """As `set`, but a rollback undoes it, and so does a commit if it is `local`."""
+        before = self.values.get(name, "")
+        self.set(name, value)
+        self._on_rollback.setdefault(name, before)
+        if local:
+            self._on_commit.setdefault(name, before)
+        else:
+            self._on_commit.pop(name, None)
+
+    def take_restorations(self, commit: bool) -> dict[str, str]:
+        """The values to restore once the transaction has ended."""
+        values = self._on_commit if commit else self._on_rollback
+        self._on_commit, self._on_rollback = {}, {}
+        return values
 
     def restore(self, values: dict[str, str]) -> None:
         for name, value in values.items():

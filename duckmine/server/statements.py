@@ -1,7 +1,7 @@
-"""A client's text as statements, by DuckDB's own tokenizer, and which of them a client may run."""
+"""A client's text as statements, by DuckDB's own tokenizer."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -13,12 +13,10 @@ from duckmine.server.failures import Failure
 
 READS = {"select", "from", "with", "values", "table", "pivot", "unpivot", "describe", "desc", "summarize", "show", "("}
 CHANGES_ROWS = {"insert", "update", "delete", "merge"}
-_DEFINES = {"create", "drop", "alter"}
-_WRITES = CHANGES_ROWS | _DEFINES | {"truncate", "comment"}
-# No macros: one named like a built-in function would be called from inside duckmine's own.
-_OBJECTS = {"table", "view", "schema", "index", "sequence", "type"}
+ENDS_TRANSACTION = ("commit", "end", "rollback", "abort")
+DEFINES = {"create", "drop", "alter"}
+WRITES = CHANGES_ROWS | DEFINES | {"truncate", "comment"}
 _MODIFIERS = {"or", "replace", "temp", "temporary", "local", "unique", "recursive"}
-_KNOWN = {"attach", "detach", "copy", "export", "import", "install", "load", "force", "pragma", "use", "set", "reset"}
 _EXPLAIN_OPTIONS = {"analyze", "analyse", "verbose"}
 # DuckDB's parser takes these for spaces, but its tokenizer takes them for letters.
 _ODD_SPACE = re.compile("[\u00a0\u1680\u180e\u2000-\u200f\u2028-\u202f\u205f\u2060\u3000\ufeff]")
@@ -58,7 +56,7 @@ class Statement:
     @cached_property
     def action(self) -> str:
         """The verb, or that of a change which is behind an EXPLAIN or in a WITH."""
-        if self.verb in _WRITES:
+        if self.verb in WRITES:
             return self.verb
         if self.verb == "explain":
             return self.explained().action
@@ -72,19 +70,31 @@ class Statement:
 
     @property
     def writes(self) -> bool:
-        return self.action in _WRITES
+        return self.action in WRITES
 
     @property
     def object(self) -> str:
         """What a CREATE, DROP or ALTER is about."""
         return next((word for word in self.words[1:] if word not in _MODIFIERS), "")
 
+    @cached_property
+    def parameter_uses(self) -> dict[int, int]:
+        """By the place of its `$` among the tokens, the number of each parameter."""
+        pairs = enumerate(pairwise(self.words))
+        return {at: int(number) for at, (sign, number) in pairs if sign == "$" and re.fullmatch("[0-9]{1,4}", number)}
+
     @property
     def parameter_count(self) -> int:
-        numbers = (
-            number for sign, number in pairwise(self.words) if sign == "$" and re.fullmatch("[0-9]{1,4}", number)
-        )
-        return max(map(int, numbers), default=0)
+        return max(self.parameter_uses.values(), default=0)
+
+    def filled(self, texts: Mapping[int, str]) -> "Statement":
+        """With this SQL in the place of each use of a parameter."""
+        encoded, pieces, done = self.text.encode(), [], 0
+        for place in self.parameter_uses:
+            sign, number = self.tokens[place : place + 2]
+            pieces += [encoded[done : sign.start].decode(), texts[place]]
+            done = number.start + len(number.text)
+        return split(" ".join([*pieces, encoded[done:].decode()]))[0]
 
     def takes_array(self, number: int) -> bool:
         """Whether the parameter is all of an ANY, or is cast to a list. DuckDB does not always infer that."""
@@ -105,11 +115,11 @@ class Statement:
         return self.after(place)
 
     def tag(self, count: int) -> str:
-        if self.verb in _DEFINES:
+        if self.verb in DEFINES:
             return f"{self.verb} {self.object}".upper()
         if self.action in CHANGES_ROWS:
             return f"{self.action.upper().replace('INSERT', 'INSERT 0')} {count}"
-        return self.verb.upper() if self.verb in _WRITES | {"explain"} else f"SELECT {count}"
+        return self.verb.upper() if self.verb in WRITES | {"explain"} else f"SELECT {count}"
 
 
 def split(text: str) -> list[Statement]:
@@ -132,33 +142,3 @@ def split(text: str) -> list[Statement]:
         tokens.append(Token(piece, start - first, "" if is_string else piece.strip('"`').lower()))
     statements.append(Statement(encoded[first:last].decode(), tokens))
     return [statement for statement in statements if statement.tokens]
-
-
-def screen(statement: Statement, forbidden_functions: Collection[str]) -> None:
-    """Refuse what DuckDB's own locks leave open."""
-    while statement.verb == "explain":
-        statement = statement.explained()
-    if statement.action not in READS | _WRITES | {"call"}:
-        raise _refusal(statement.action.upper()) if statement.action in _KNOWN else _unknown(statement)
-    if statement.words[:3] in (["update", "extensions"], ["update", "extensions", "("]):
-        raise _refusal("UPDATE EXTENSIONS")
-    if statement.verb in _DEFINES and statement.object not in _OBJECTS:
-        raise _refusal(f"{statement.verb} {statement.object}".upper())
-    if statement.verb in _DEFINES and statement.object == "schema" and "duckmine" in statement.text.lower():
-        raise _refusal("A schema with duckmine in its name")
-    if "copy" in statement.nested_verbs:
-        raise _refusal("COPY")
-    for word in statement.words:
-        if "__duckmine" in word:
-            raise _refusal(f"The internal name {word}")
-    for function in statement.calls:
-        if function in forbidden_functions:
-            raise _refusal(f"The function {function}")
-
-
-def _unknown(statement: Statement) -> Failure:
-    return Failure("42601", f"No statement that the server runs starts with {statement.tokens[0].text[:40]}.")
-
-
-def _refusal(what: str) -> Failure:
-    return Failure("42501", f"{what} is not allowed through the server; use `duckmine sql` on its machine.")
