@@ -40,7 +40,7 @@ CASES = {
         for name in ("score", "to_sql", "importance", "evaluate", "confusion")
     },
     "describe": {"model": "tree"},
-    "forecast": {"source": "sales", "time": "day", "value": "amount", "horizon": 14, "series": "store"},
+    "forecast": {"source": "sales", "time": "day", "value": "amount", "horizon": 14, "series": "store", "step": "day"},
     "help": {},
 }
 

@@ -79,7 +79,7 @@ def carts(shape, rows):
 
 def customers(shape, rows):
     """About one in six has churned, by plan, complaints, spend, age and town."""
-    odds = f"""
+    odds = """
         -2.9 + 1.3 * (plan = 'prepaid')::INT + 0.45 * least(complaints, 4) - 0.5 * ln(coalesce(spend, 300) / 300)
         + 1.1 * (coalesce(age, 40) < 30 AND NOT newsletter)::INT + 0.7 * (hash(town) % 4 = 0)::INT
     """

@@ -82,14 +82,12 @@ def test_a_function_is_timed_through_every_front(capsys):
 
 
 def test_a_cap_and_a_refusal_are_told_from_a_time(tmp_path):
-    database, one_row = tmp_path / "shop.duckdb", Call("forecast", "narrow", 5)
-    breadth_cases.prepare(database, [one_row])
+    database, call = tmp_path / "shop.duckdb", Call("kmeans", "narrow", 0)
+    breadth_cases.prepare(database, [call])
     with closing(Timer("cold", database)) as timer:
-        assert timer.run(one_row, 0.001) == Outcome("capped", 0.001)
-        assert timer.run(one_row, 120)[::2] == (
-            "refused",
-            "time has only one value, which shows no step; pass a longer history.\n",
-        )
+        assert timer.run(call, 0.001) == Outcome("capped", 0.001)
+        refusal = timer.run(call, 120)
+    assert refusal.kind == "refused" and "no rows" in refusal.message
 
 
 def test_superlinear_growth_stands_out():
