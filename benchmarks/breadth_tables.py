@@ -9,6 +9,7 @@ class Shape(NamedTuple):
     extra_columns: int = 0
     lines_per_receipt: int = 5
     products: int = 200
+    product_skew: int = 2
     stores: int = 10
     towns: int = 12
 
@@ -16,7 +17,7 @@ class Shape(NamedTuple):
 SHAPES = {
     "narrow": Shape(),
     "wide": Shape(extra_columns=60, lines_per_receipt=20),
-    "many": Shape(products=20_000, stores=1000, towns=5000),
+    "many": Shape(products=20_000, product_skew=4, stores=1000, towns=5000),
 }
 
 
@@ -51,8 +52,10 @@ def extra_columns(shape):
 
 def sales(shape, rows):
     """Two years of receipt lines. Half of a receipt's lines are neighbours on one shelf, so there are rules to find."""
-    shelf = f"{skewed('visit', 1, shape.products // 4)} * 4 + {skewed('i', 2, 4, 1)}"
-    product = f"CASE WHEN {uniform('i', 3)} < 0.5 THEN {shelf} ELSE {skewed('i', 4, shape.products)} END"
+    shelf = f"{skewed('visit', 1, shape.products // 4, shape.product_skew)} * 4 + {skewed('i', 2, 4, 1)}"
+    product = (
+        f"CASE WHEN {uniform('i', 3)} < 0.5 THEN {shelf} ELSE {skewed('i', 4, shape.products, shape.product_skew)} END"
+    )
     receipts = rows // shape.lines_per_receipt
     day = f"104 * visit // {receipts} * 7 + 6 - {skewed('visit', 5, 7, 1.5)}"
     shopper = f"1000 + {skewed('visit', 6, receipts // 6 + 1, 1.5)}"
@@ -70,7 +73,7 @@ def sales(shape, rows):
 
 def carts(shape, rows):
     """A list of one to eight products in each row."""
-    product = skewed("i * 8 + n", 20, shape.products)
+    product = skewed("i * 8 + n", 20, shape.products, shape.product_skew)
     return f"""
         SELECT i AS cart, ['SKU-' || (10000 + {product}) FOR n IN range(1 + {skewed("i", 21, 8)})] AS items
         FROM range({rows}) t(i)

@@ -40,7 +40,7 @@ def test_headings_and_markers_name_the_same_real_parts():
 def test_every_part_is_on_the_page_or_named_in_the_manual(script):
     pages = (each.read_text(encoding="utf-8") for each in (ROOT / "docs").glob("*.md"))
     text = "".join(each for each in pages if script.name in each)
-    named = re.findall(rf"(?:{script.name} |`)(\w+)", text)
+    named = re.findall(rf"(?:{script.name} |`)(?=(\w+))", text)
     runs_whole = re.search(rf"{script.name}( -->)?$", text, re.M)
     assert runs_whole or parts(script) <= set(named), "add a section to docs/benchmarks.md"
 
