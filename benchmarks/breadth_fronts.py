@@ -19,7 +19,7 @@ _FIRST_CALL = """
 import sys, duckdb, duckmine
 try:
     duckmine.connect(sys.argv[1], read_only=True).execute(sys.argv[2]).fetchall()
-except duckdb.Error as error:
+except duckdb.InvalidInputException as error:
     print(error, file=sys.stderr)
     sys.exit(2)
 """

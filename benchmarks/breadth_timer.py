@@ -92,7 +92,8 @@ def _serve(front, database, pipe):
             try:
                 outcome = Outcome("timed", seconds(job))
             except (duckmine.Error, duckdb.InvalidInputException) as refusal:
-                outcome = Outcome("refused", message=sentence(refusal).removeprefix("duckmine: "))
+                message = sentence(refusal).removeprefix("duckmine: ")
+                outcome = Outcome("failed" if "Python exception" in message else "refused", message=message)
             except Exception as error:
                 outcome = Outcome("failed", message=repr(error))
             pipe.send(outcome)
