@@ -23,7 +23,8 @@ TABLES = {
     "customers": f"""
         SELECT *, x0 + x1 * x2 + 0.3 * (region = 'region 3')::INT + hash(x8) / 2 ** 65 > 1.05 AS left_us
         FROM (
-            SELECT {", ".join(_UNIFORM)}, nullif(hash(i, 9) % 60, 0)::INT AS months, 'region ' || hash(i, 10) % 8 AS region
+            SELECT {", ".join(_UNIFORM)}, nullif(hash(i, 9) % 60, 0)::INT AS months,
+                'region ' || hash(i, 10) % 8 AS region
             FROM range($rows) t(i)
         )""",
     # Ten rows a basket, scattered over the file. Items follow a power law, and a third of them come in bundles.

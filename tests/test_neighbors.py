@@ -9,6 +9,7 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 import duckmine
 from duckmine.features.scaling import Scale
+from duckmine.models.neighbors.kd_tree import KdTree
 from duckmine.models.neighbors.searching import Index
 
 THREE = pd.DataFrame(
@@ -89,6 +90,20 @@ def test_the_search_equals_brute_force(summed, rows, width, kind):
     expected = np.argsort(everything, axis=1, kind="stable")[:, :7]
     places, found = Index(points, summed).nearest(queries, 7)
     assert (places == expected).all() and found == pytest.approx(np.take_along_axis(everything, expected, axis=1))
+
+
+@pytest.mark.parametrize("summed", [False, True])
+@pytest.mark.parametrize("seed", range(12))
+def test_the_tree_equals_brute_force_among_ties_and_repeats(summed, seed):
+    chance = np.random.default_rng(seed)
+    width, k = 1 + seed % 5, (1, 7, 40)[seed % 3]
+    points = np.round(chance.exponential(size=(2060, width)) * chance.choice([0.2, 1, 4, 1000], width))
+    queries, points = points[:60] + chance.integers(2, size=(60, width)) / 2, points[60:]
+    places, measures = np.zeros((60, k), np.int64), np.full((60, k), np.inf)
+    assert KdTree(points).search(queries, summed, places, measures)
+    everything = cdist(queries, points, "cityblock" if summed else "sqeuclidean")
+    assert (places == np.argsort(everything, axis=1, kind="stable")[:, :k]).all()
+    assert (measures == np.sort(everything, axis=1)[:, :k]).all()
 
 
 @pytest.mark.parametrize(("vote", "weights"), [("majority", "uniform"), ("distance", "distance")])

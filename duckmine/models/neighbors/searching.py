@@ -1,22 +1,25 @@
 """The exact nearest points. Of points at one distance, the earlier comes first."""
 
-from functools import cached_property
-from typing import Any
+import threading
+from collections.abc import Callable
+from functools import cached_property, partial
 
 import numpy as np
 
 from duckmine.compute import tiles
 from duckmine.compute.arrays import Array
 from duckmine.compute.intrinsics import trailing_zeros
-from duckmine.compute.jit import kernel, routine
+from duckmine.compute.jit import kernel
 from duckmine.compute.tiles import PANEL, TILE_ROWS, screen_differences, screen_products
 from duckmine.compute.workers import Workers
 from duckmine.features.distance import squared_lengths
+from duckmine.models.neighbors.kd_tree import KdTree
+from duckmine.models.neighbors.shortlist import measure_between, offer
 
 # Every query passes over this many bytes of points, which stay in the cache, before any goes on to the next.
 _CHUNK_BYTES = 2**17
-# With few coordinates and many points, a k-d tree skips most of them.
-_TREE_WIDTH, _TREE_POINTS = 6, 20_000
+# A k-d tree skips most points if they have few coordinates that count, but takes this many times longer over each.
+_TREE_COST, _TREE_WIDTH, _TRIALS = 60, 64, 32
 # A thread is worth starting for this many products.
 _THREAD_WORK = 20_000_000
 
@@ -27,16 +30,31 @@ class Index:
     def __init__(self, points: Array, summed: bool) -> None:
         self.points, self._summed, self._rounding = points, summed, tiles.rounding(points.shape[1])
         self._callers: list[None] = []
+        self._by_tree: dict[int, bool] = {}
+        self._lock = threading.Lock()
 
     @cached_property
     def _packed(self) -> Array:
         return tiles.panels(self.points, self._least_sizes(self.points), 1.0 if self._summed else -2.0)
 
     @cached_property
-    def _tree(self) -> Any:
-        from scipy.spatial import KDTree
+    def _tree(self) -> KdTree:
+        return KdTree(self.points)
 
-        return KDTree(self.points, balanced_tree=False, compact_nodes=False)
+    def _way(self, k: int) -> Callable[[Array, Array, Array], object]:
+        """How much a tree saves depends on how the points lie, so it is tried. Both ways give the same answer."""
+        count, width = self.points.shape
+        with self._lock:
+            if k not in self._by_tree:
+                trials = np.ascontiguousarray(self.points[:: -(-count // _TRIALS)])
+                most = len(trials) * count // _TREE_COST
+                may_help = width <= _TREE_WIDTH and count > _TREE_COST * (50 + 4 * k)
+                self._by_tree[k] = may_help and self._tree.search(
+                    trials, self._summed, *_shortlists(trials, k + 1), most
+                )
+            if self._by_tree[k]:
+                return lambda queries, *shortlists: self._tree.search(queries, self._summed, *shortlists)
+            return partial(self._scan, self._packed)
 
     def _least_sizes(self, points: Array) -> Array:
         """Each point's own part in a tile's distances, less the most that rounding could add for it."""
@@ -50,45 +68,25 @@ class Index:
         DuckDB reads a small table on one thread, so callers share out the `threads` that it leaves idle.
         """
         k = min(k, len(self.points))
-        by_tree = self.points.shape[1] <= _TREE_WIDTH and len(self.points) >= max(_TREE_POINTS, k + 1)
-        search, _ = (self._descend, self._tree) if by_tree else (self._scan, self._packed)  # Built once, here.
+        search, (places, measures) = self._way(k), _shortlists(queries, k)
         self._callers.append(None)
         try:
             workers = Workers(max(1, threads // len(self._callers)))
-            pieces = workers.slices(len(queries), max(TILE_ROWS, _THREAD_WORK // self.points.size))
-            places, distances = zip(*workers.map(lambda rows: search(queries[rows], k), pieces), strict=True)
+            least = 256 if self._by_tree[k] else max(TILE_ROWS, _THREAD_WORK // self.points.size)
+            workers.map(
+                lambda rows: search(queries[rows], places[rows], measures[rows]), workers.slices(len(queries), least)
+            )
         finally:
             self._callers.pop()
-        return np.concatenate(places), np.concatenate(distances)
-
-    def _descend(self, queries: Array, k: int) -> tuple[Array, Array]:
-        distances, places = self._tree.query(queries, k + 1, p=1 if self._summed else 2)
-        # The tree settles ties as it meets them.
-        tied = np.flatnonzero((distances[:, 1:] <= distances[:, :-1] * (1 + 1e-12)).any(axis=1))
-        places, distances = places[:, :k], distances[:, :k]
-        if len(tied):
-            places[tied], distances[tied] = self._scan(queries[tied], k)
-        return places, distances
-
-    def _scan(self, queries: Array, k: int) -> tuple[Array, Array]:
-        places, measures = np.zeros((len(queries), k), np.int64), np.full((len(queries), k), np.inf)
-        rough, sizes = queries.astype(np.float32), self._least_sizes(queries)
-        _search(queries, rough, sizes, self.points, self._packed, self._summed, places, measures)
         return places, measures if self._summed else np.sqrt(measures)
 
+    def _scan(self, packed: Array, queries: Array, places: Array, measures: Array) -> None:
+        rough, sizes = queries.astype(np.float32), self._least_sizes(queries)
+        _search(queries, rough, sizes, self.points, packed, self._summed, places, measures)
 
-@routine
-def _offer(queries: Array, row: int, points: Array, point: int, summed: bool, places: Array, measures: Array) -> None:
-    measure = 0.0
-    for place in range(points.shape[1]):
-        difference = abs(queries[row, place] - points[point, place])
-        measure += difference if summed else difference * difference
-    at = places.shape[1] - 1
-    if measure < measures[row, at]:
-        while at > 0 and measures[row, at - 1] > measure:
-            places[row, at], measures[row, at] = places[row, at - 1], measures[row, at - 1]
-            at -= 1
-        places[row, at], measures[row, at] = point, measure
+
+def _shortlists(queries: Array, k: int) -> tuple[Array, Array]:
+    return np.zeros((len(queries), k), np.int64), np.full((len(queries), k), np.inf)
 
 
 @kernel
@@ -120,7 +118,8 @@ def _search(
                 for lane in range(TILE_ROWS):
                     row, bits = tile + lane, passed[lane]
                     while bits:
-                        _offer(queries, row, points, panel * PANEL + trailing_zeros(bits), summed, places, measures)
+                        point = panel * PANEL + trailing_zeros(bits)
+                        offer(row, point, measure_between(queries, row, points, point, summed), places, measures)
                         bits &= bits - 1
                         # Nothing beats k exact matches, however many more there are.
                         worst = measures[row, last]
