@@ -2,6 +2,7 @@
 
 from duckmine.database.registration import connect, register
 from duckmine.errors import Error
+from duckmine.files.file import read
 from duckmine.functions import baskets as _baskets
 from duckmine.functions import distances as _distances
 from duckmine.functions import evaluation as _evaluation
@@ -86,6 +87,7 @@ __all__ = [
     "neighbors",
     "predict",
     "probability",
+    "read",
     "reasons",
     "recommend",
     "recommender",

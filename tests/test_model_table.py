@@ -138,4 +138,4 @@ def test_a_file_whose_text_happens_to_be_all_numbers_is_not_misread(tmp_path, ca
     assert main(["confusion", "m.parquet", "new.csv", "--output", "-"]) == 0
     assert capsys.readouterr().out.splitlines()[-2:] == ["no,no,5", "yes,yes,5"]
     with pytest.raises(duckmine.Error, match=r"was text in training, such as '1\.10'"):
-        duckmine.score("m.parquet", "new.csv")
+        duckmine.score("m.parquet", "FROM 'new.csv'")

@@ -3,11 +3,11 @@ import signal
 import subprocess
 import sys
 from datetime import date
+from pathlib import Path
 
 import duckdb
 import pytest
 
-import duckmine
 from duckmine.cli.main import main
 
 CSV = "receipt,product\n1,007\n1,7\n2,007\n2,7\n3,1.10\n3,1.1\n"
@@ -47,25 +47,48 @@ def test_a_shortened_table_says_so(shell):
 
 
 @pytest.mark.parametrize(
-    ("content", "flags"),
+    ("name", "content", "flags"),
     [
-        (CSV.replace(",", ";").encode(), []),
-        (CSV.replace(",", "\t").replace("\n", "\r\n").encode("utf-8-sig"), []),
-        (f"Sales in May\n\n{CSV}\n,\n".encode(), []),
-        (f"Sales in May,\n{CSV}".encode(), ["--skip", "1"]),
-        (CSV.replace("receipt,product", "Receipt , PRODUCT").encode(), []),
-        (CSV.encode("utf-16"), ["--encoding", "utf-16"]),
+        ("saved.csv", f"Sales in May,\n{CSV}".encode("utf-16"), []),
+        ("saved.csv", f"receipt,product\n{CSV}".encode(), ["--skip", "1"]),
+        ("saved.export", CSV.replace(",", "~").encode("cp500"), ["--delimiter", "~", "--encoding", "cp500"]),
+        ("saved.csv", CSV.replace(",", "\t").encode(), ["--delimiter", r"\t"]),
     ],
 )
-def test_files_as_people_save_them(shell, folder, content, flags):
-    (folder / "saved.csv").write_bytes(content)
-    assert shell("rules", "saved.csv", *COLUMNS, *flags) == shell("rules", "sales.csv", *COLUMNS)
+def test_flags_reach_the_reader(shell, folder, name, content, flags):
+    (folder / name).write_bytes(content)
+    assert shell("rules", name, *COLUMNS, *flags) == shell("rules", "sales.csv", *COLUMNS)
 
 
-def test_another_encoding_is_named_as_the_cause(shell, folder):
-    (folder / "saved.csv").write_bytes("receipt,product\n1,café\n1,€\n".encode("cp1252"))
-    assert "--encoding" in shell("rules", "saved.csv", *COLUMNS, status=2)
-    assert "café => €" in shell("rules", "saved.csv", *COLUMNS, "--encoding", "cp1252")
+def test_a_file_of_baskets_needs_no_column_names(shell, folder):
+    (folder / "carts.csv").write_text("007,7\n007,7\n1.10,1.1\n")
+    assert shell("rules", "carts.csv", "--layout", "baskets") == shell("rules", "sales.csv", *COLUMNS)
+
+
+def test_a_failed_write_leaves_the_old_file(shell, folder, monkeypatch):
+    def fill_the_disk(_, path):
+        Path(path).write_text("antecedent,conse")
+        raise OSError("No space left on device")
+
+    (folder / "out.csv").write_text("old")
+    (folder / "out.csv").chmod(0o600)
+    with monkeypatch.context() as patched:
+        patched.setattr(duckdb.DuckDBPyRelation, "write_csv", fill_the_disk)
+        assert "No space" in shell("rules", "sales.csv", *COLUMNS, "--output", "out.csv", status=2)
+    assert (folder / "out.csv").read_text() == "old"
+    assert sorted(path.name for path in folder.iterdir()) == ["out.csv", "sales.csv"]
+    shell("rules", "sales.csv", *COLUMNS, "--output", "out.csv")
+    assert len((folder / "out.csv").read_text().splitlines()) == 5
+    assert (folder / "out.csv").stat().st_mode & 0o777 == 0o600
+
+
+def test_no_written_cell_is_a_formula(shell, folder):
+    (folder / "odd.csv").write_text("receipt,product\n1,=A1\n1,@B\n2,+C\n2,-D\n")
+    shell("rules", "odd.csv", *COLUMNS, "--output", "rules.csv")
+    shell("sql", """SELECT ' =1' AS "=name", CAST('=x' AS ENUM('=x')) e, -2 n""", "--output", "query.csv")
+    cells = [cell for row in csv.reader((folder / "rules.csv").read_text().splitlines()) for cell in row]
+    assert "'=A1 => @B" in cells and not [cell for cell in cells if cell.startswith(tuple("=@+-"))]
+    assert (folder / "query.csv").read_text() == "'=name,e,n\n' =1,'=x,-2\n"
 
 
 def test_results_go_to_files_and_tables(shell):
@@ -137,7 +160,5 @@ def test_dates_in_any_spelling_give_the_same_model(shell, folder, spelling):
         return "tree", name, "--target", "y"
 
     assert shell(*write("local.csv", spelling, 20)) == shell(*write("iso.csv", "%Y-%m-%d", 20))
-    assert "--dates" in shell(*write("local.csv", "%m/%d/%Y", 10), status=2)
+    assert "add --dates day or --dates month" in shell(*write("local.csv", "%m/%d/%Y", 10), status=2)
     assert shell(*write("local.csv", "%m/%d/%Y", 10), "--dates", "month") == shell(*write("iso.csv", "%F", 10))
-    with pytest.raises(duckmine.Error, match="look like dates"):
-        duckmine.tree("local.csv", "y")

@@ -68,9 +68,7 @@ def _execute(options: Namespace, con: DuckDBPyConnection) -> DuckDBPyRelation | 
     else:
         function = FUNCTIONS[options.command]
         arguments = function_arguments(function, options)
-        function(**arguments)  # Refuses a bad argument before any file is read.
-        with inputs.files_read(function, arguments, options, con) as arguments:
-            result = calls.run(function, arguments, con)
+        result = calls.run(function, inputs.with_files(function, arguments, options), con)
         if order := getattr(function, "display_order", ""):
             result = result.order(order).materialize()
         if issubclass(function, RowFunction) and [each.id for each in result.types] == ["list"]:

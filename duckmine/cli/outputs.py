@@ -14,6 +14,7 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 from duckmine.database.calls import check_table_is_free, store_table
 from duckmine.database.text import identifier
 from duckmine.errors import Error
+from duckmine.files.writing import replacing
 
 # A spreadsheet runs a cell that starts like this, unless it is a plain number.
 _FORMULA = r"^\s*[-=+@]|^[\t\r]"
@@ -49,20 +50,17 @@ def store(result: DuckDBPyRelation, options: Namespace, con: DuckDBPyConnection)
     """Write the result where the options say; false if they say nowhere."""
     if options.save is not None:
         store_table(result, options.save, con, replace=options.replace, remedy=_REMEDY)
-    if options.output is not None:
-        path = Path(options.output)
-        # Written beside the target and then renamed, so the target is replaced whole or not at all.
-        with TemporaryDirectory(dir=None if options.output == "-" else path.parent, prefix=".duckmine") as folder:
-            draft = os.path.join(folder, "result")
-            if path.suffix.lower() == ".parquet":
-                result.write_parquet(draft)
+    if options.output == "-":
+        with TemporaryDirectory() as folder:
+            _without_formulas(result).write_csv(whole := os.path.join(folder, "result"))
+            with open(whole, "rb") as written:
+                shutil.copyfileobj(written, sys.stdout.buffer)
+    elif options.output is not None:
+        with replacing(options.output) as draft:
+            if options.output.lower().endswith(".parquet"):
+                result.write_parquet(str(draft))
             else:
-                _without_formulas(result).write_csv(draft)
-            if options.output == "-":
-                with open(draft, "rb") as written:
-                    shutil.copyfileobj(written, sys.stdout.buffer)
-            else:
-                os.replace(draft, path)
+                _without_formulas(result).write_csv(str(draft))
     return options.save is not None or options.output is not None
 
 

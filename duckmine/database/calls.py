@@ -12,9 +12,10 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from duckmine.database.interruptible import interruptibly
 from duckmine.database.registration import catalog_of
-from duckmine.database.sources import FRAME_PREFIX, scan
+from duckmine.database.sources import FRAME_PREFIX, file_format, is_file, scan
 from duckmine.database.text import identifier, literal, qualified
 from duckmine.errors import Error
+from duckmine.files.file import File
 from duckmine.functions.declaration import Function, RowFunction, ValueFunction
 
 
@@ -23,14 +24,37 @@ def run(function: type[Function], arguments: Mapping[str, Any], con: DuckDBPyCon
     sources = function.sources()
     con = connection(con, *(arguments.get(name) for name in sources))
     with refusals(), ExitStack() as cleanup:
-        call = function(
-            **{
-                name: cleanup.enter_context(named(value, con)) if name in sources else _plain(value)
-                for name, value in arguments.items()
-            }
-        )
+        plain = {
+            name: cleanup.enter_context(named(value, con)) if name in sources else _plain(value)
+            for name, value in arguments.items()
+        }
+        given = {name: plain[name] for name in sources if isinstance(plain.get(name), File)}
+        plain |= {name: file.path for name, file in given.items()}
+        call = function(**plain)  # Refuses a bad argument before any file is read.
+        if files := _files_to_read(call, given):
+            from duckmine.files.reading import as_queries
+
+            call = function(**plain | cleanup.enter_context(as_queries(call, files, con)))
         text = call_text(call, catalog_of(con))
         return interruptibly(lambda: con.sql(text).materialize(), con)
+
+
+def _files_to_read(call: Function, given: Mapping[str, File]) -> dict[str, File]:
+    """The sources that go through duckmine's reader. SQL reads the others, such as Parquet files, by their names."""
+    files = {}
+    for name in call.sources():
+        source = getattr(call, name)
+        if name == "model" or not isinstance(source, str) or file_format(source) == "parquet":
+            continue
+        if name not in given and not is_file(source):
+            continue
+        file = given.get(name) or File(source)
+        if not isinstance(call, ValueFunction) and "://" not in source:
+            files[name] = file
+        elif options := [key for key, value in vars(file).items() if key != "path" and value is not None]:
+            # A query that other programs run must name the file itself, and only DuckDB can fetch a URL.
+            raise file.refusal(options[0], f"here DuckDB alone reads {source}; load it into a table, and name that")
+    return files
 
 
 def connection(con: DuckDBPyConnection | None, *sources: Any) -> DuckDBPyConnection:

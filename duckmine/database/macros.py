@@ -58,7 +58,10 @@ def _generated(function: type[Function], database: str) -> str:
 def scan_source(source: Any, as_written: bool) -> str:
     # An absent or unusable source gets a placeholder: the generator says what is wrong with it.
     if isinstance(source, str) and source.strip():
-        return f"FROM {scan(source, as_written=as_written)}"
+        try:
+            return f"FROM {scan(source, as_written=as_written)}"
+        except Error as refusal:
+            return refusing_query(refusal)
     return "SELECT 1"
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from duckmine.database.text import identifier, literal, name_parts, qualified
+from duckmine.database.text import identifier, literal, name_parts, qualified, render
 from duckmine.errors import Error, remedy
 
 FRAME_PREFIX = "__dm_frame_"
@@ -16,33 +16,64 @@ _QUERY = re.compile(
     r"""\s*( \( | -- | /\* | (select|from|with|values|table|pivot|unpivot|describe|summarize)[\s("'*] )""",
     re.I | re.X,
 )
-_CSV = re.compile(r".*\.(csv|tsv|txt)(\.gz|\.zst)?", re.I | re.S)
-_PARQUET = re.compile(r".*\.parquet", re.I | re.S)
+_FORMATS = {
+    "csv": r"(csv|tsv|txt)(\.gz|\.zst)?",
+    "parquet": "parquet",
+    "json": r"(jsonl|ndjson|json)(\.gz|\.zst)?",
+    "workbook": "xlsx|xlsm|xls|ods",
+    "baskets": r"(dat|basket)(\.gz|\.zst)?",
+}
+_FILE = re.compile(rf".*\.(?:{'|'.join(f'(?P<{name}>{ending})' for name, ending in _FORMATS.items())})", re.I | re.S)
+_ELSEWHERE = "give the file to duckmine in Python or the shell"
+_WAYS_IN_SQL = {
+    "json": "pass a query such as FROM read_json(...)",
+    "workbook": "save the sheet as CSV",
+    "baskets": "pass a query that gives a list of items for each line",
+}
+
+
+def file_format(source: str) -> str | None:
+    """The format that a source's name ends in, if it is that of a file."""
+    named_like_one = _FILE.fullmatch(source)
+    return named_like_one.lastgroup if named_like_one and (not _QUERY.match(source) or os.path.isfile(source)) else None
 
 
 def is_csv(source: str) -> bool:
-    return is_file(source) and bool(_CSV.fullmatch(source))
+    return file_format(source) == "csv"
 
 
 def is_file(source: str) -> bool:
-    named_like_one = _CSV.fullmatch(source) or _PARQUET.fullmatch(source)
-    return bool(named_like_one) and (not _QUERY.match(source) or os.path.isfile(source))
+    return file_format(source) is not None
 
 
-def scan(source: str, *, as_written: bool = False, **csv_options: object) -> str:
+def tidied(cell: str) -> str:
+    """SQL for a file's text without what nobody sees: spaces around it, and how accents and line breaks are coded."""
+    return f"nfc_normalize(trim(replace({cell}, chr(13) || chr(10), chr(10))))"
+
+
+def _csv_scan(path: str, as_written: bool) -> str:
+    # Left to guess, DuckDB may take # for a comment mark, ' for a quote, or see no quotes in its sample.
+    file = f"""{literal(path)}, header = true, comment = '', quote = '"', escape = '"'"""
+    text = f"nullif({tidied('CAST(COLUMNS(*) AS VARCHAR)')}, '')"
+    if as_written:
+        return f"(SELECT {text} FROM read_csv({file}, all_varchar = true))"
+    doubt = f"{path} has dates such as 01/02/24, whose order is in doubt; spell them as 2024-02-01, or {_ELSEWHERE}."
+    return render("csv_scan", file=file, text=text, doubt=literal(doubt))
+
+
+def scan(source: str, *, as_written: bool = False) -> str:
     """A table expression that reads `source`. The user's text only ever appears quoted in it.
 
-    `as_written` keeps the cells of a CSV file as text, so that the codes 007 and 7 stay apart.
+    `as_written` keeps the cells of a CSV file as text, so that the codes 007 and 7 stay apart. Only DuckDB opens a
+    file here, so its limits on access hold.
     """
-    if is_csv(source):
-        # Types guessed from a sample would round a 2.5 that lies far down a column of whole numbers,
-        # and a guessed spelling of dates could swap days and months.
-        typing = {"all_varchar": True} if as_written else {"sample_size": -1, "dateformat": "%Y-%m-%d"}
-        # Left to guess, DuckDB may take # for a comment mark, ' for a quote, or see no quotes in its sample.
-        options = {"header": True, "comment": "", "quote": '"', "escape": '"', **typing, **csv_options}
-        return f"read_csv({literal(source)}, {', '.join(f'{k} = {literal(v)}' for k, v in options.items())})"
-    if is_file(source):
+    kind = file_format(source)
+    if kind == "csv":
+        return _csv_scan(source, as_written)
+    if kind == "parquet":
         return f"read_parquet({literal(source)})"
+    if kind:
+        raise Error(f"In SQL, a file must be CSV or Parquet, unlike {source!r}; {_WAYS_IN_SQL[kind]}, or {_ELSEWHERE}.")
     if not _QUERY.match(source):
         # query_table drops the schema main, and would then find a namesake earlier on the search path.
         in_main = "main" in map(str.lower, name_parts(source)[:-1])

@@ -26,12 +26,6 @@ def check_model_columns(types: dict[str, str]) -> None:
         raise Error("model has lost its column types, as in a CSV file; store a model as a table or in Parquet.")
 
 
-def text_columns(types: dict[str, str]) -> list[str]:
-    """The inputs and the target that a model table with these column types reads as text."""
-    fields = (field for name in ("inputs", "outputs") for field in struct_fields(types.get(name, "")).items())
-    return [name for name, field_type in fields if field_type.startswith(("VARCHAR", "ENUM"))]
-
-
 def check_model_and_row(model_type: str, row_type: str) -> None:
     columns = struct_fields(model_type)
     check_model_columns(columns)

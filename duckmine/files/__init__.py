@@ -1,0 +1,1 @@
+"""Files as people save them: the reader that Python and the shell share, and writing a file whole."""

@@ -1,0 +1,103 @@
+"""Getting a text file into the form that DuckDB reads. One that has that form already is never copied."""
+
+import io
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from duckmine.errors import Error
+from duckmine.files.file import File
+
+NewPath = Callable[[], str]
+"""Names a scratch file, which lasts until the call ends."""
+
+_BLOCK_BYTES = 1 << 20
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+
+
+def opened(path: str) -> BinaryIO:
+    if not path.endswith((".gz", ".zst")):
+        return open(path, "rb")
+    import pyarrow as pa
+
+    return io.BufferedReader(pa.input_stream(path))
+
+
+def _blocks(path: str) -> Iterator[bytes]:
+    """The file in pieces that end with a line."""
+    with opened(path) as stream:
+        while block := stream.read(_BLOCK_BYTES):
+            yield block if block.endswith(b"\n") else block + stream.readline()
+
+
+def as_utf8(file: File, new_path: NewPath) -> str:
+    if file.encoding is None and _is_utf8(file.path):
+        return file.path
+    encoding, copy = file.encoding or _encoding_of(file), new_path()
+    try:
+        with io.TextIOWrapper(opened(file.path), encoding) as original, open(copy, "w", encoding="utf-8") as recoded:
+            while text := original.read(_BLOCK_BYTES):
+                recoded.write(text)
+    except (LookupError, UnicodeError) as error:
+        raise file.refusal("encoding", f"that cannot read {file.path} ({error})") from error
+    return copy
+
+
+def _is_utf8(path: str) -> bool:
+    try:
+        # UTF-16 without a byte order mark is valid UTF-8 too, with a NUL beside each letter.
+        return all("\0" not in block.decode()[: 0 if number else 4] for number, block in enumerate(_blocks(path)))
+    except UnicodeDecodeError:
+        return False
+
+
+def _encoding_of(file: File) -> str:
+    from charset_normalizer import from_bytes
+
+    with opened(file.path) as stream:
+        match = from_bytes(stream.read(), cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    remedy = f"name its encoding ({file.setting('encoding', 'cp1251')}, for one)"
+    if match is None:
+        raise Error(f"{file.path} is not text in UTF-8, UTF-16 or Windows-1252; {remedy}.")
+    # Nearly any bytes are valid Windows-1252, so only a person can tell that it was meant.
+    if not match.bom and (word := re.search(r"[^\x00-\x7f][^\x00-\x1f,;]{0,20}", text := str(match))):
+        before = re.split(r"\W", text[max(0, word.start() - 20) : word.start()])[-1]
+        file.note(f"Read as {match.encoding}, which gives {before + word[0]!r}; if that is wrong, {remedy}.")
+    return match.encoding
+
+
+def with_even_lines(path: str, delimiter: str, new_path: NewPath, emptied: int = 0) -> str:
+    """The file with one kind of line end, and with nothing on its first `emptied` lines or those with no value."""
+    filler = rb'(?:[ \t]|""|' + re.escape(delimiter.encode()) + rb")"
+    blank = re.compile(rb"\n" + filler + rb"++(?![^\r\n])")
+    line_ends: set[bytes] = set()
+    for block in _blocks(path):
+        line_ends |= _line_ends(block)
+        if emptied or len(line_ends) > 1 or b"\r" in line_ends or blank.search(b"\n" + block):
+            break
+    else:
+        return path
+    with open(copy := new_path(), "wb") as even:
+        for block in _blocks(path):
+            *top, rest = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n").split(b"\n", emptied)
+            even.write(b"\n" * len(top) + blank.sub(b"\n", b"\n" + rest)[1:])
+            emptied -= len(top)
+    return copy
+
+
+def _line_ends(block: bytes) -> set[bytes]:
+    if b"\r" not in block:
+        return {b"\n"} if b"\n" in block else set()
+    pairs = block.count(b"\r\n")
+    counts = {b"\r\n": pairs, b"\r": block.count(b"\r") - pairs, b"\n": block.count(b"\n") - pairs}
+    return {end for end, count in counts.items() if count}
+
+
+def last_lines(path: str) -> list[str]:
+    """The last few kilobytes of a file that is not compressed, without the empty lines."""
+    if path.endswith((".gz", ".zst")):
+        return []
+    with open(path, "rb") as stream:
+        stream.seek(max(0, Path(path).stat().st_size - 8192))
+        return list(filter(None, stream.read().decode(errors="replace").splitlines()))
