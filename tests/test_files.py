@@ -138,6 +138,14 @@ def test_every_form_gives_the_model_of_the_rows(con, truth, name):
     assert duckmine.tree(saved(name, FORMS[name]), "left", con=con).digest == truth.digest
 
 
+@pytest.mark.parametrize("name", [name for name, form in FORMS.items() if isinstance(form, str) and "csv" in name])
+def test_large_files_are_read_like_small_ones(con, truth, name, monkeypatch):
+    monkeypatch.setattr("duckmine.files.cells._SMALL_BYTES", 0)
+    monkeypatch.setattr("duckmine.files.text._BLOCK_BYTES", 7)
+    monkeypatch.setattr("duckmine.files.columns._SAMPLE_ROWS", 1)
+    assert duckmine.tree(saved(name, FORMS[name]), "left", con=con).digest == truth.digest
+
+
 def test_a_glob_joins_files_of_different_forms(con, truth):
     header, *lines = text().splitlines(keepends=True)
     saved("part1.csv", header + "".join(lines[:20]))
@@ -258,6 +266,8 @@ def test_what_was_assumed_is_said(con, caplog):
         ("a.csv", "", {}, "a.csv is empty"),
         ("a.csv", "x,y\n1,2\n3,4\n5\n", {}, "Row 4 of a.csv, '5', has fewer cells"),
         ("a.csv", "x,y\r\n1,2\n3,4\n5,6,7\n".encode("utf-16"), {}, "Row 4 of a.csv, '5,6,7', has more cells"),
+        ("a.csv", "x,y\n1,2\n1,2,3\n" + "1,2\n" * 30_000, {}, "Row 3 of a.csv, '1,2,3', has more cells"),
+        ("a.csv", "x,y\n" + "1,2\n" * 30_000 + "1\n", {}, "Row 30,002 of a.csv, '1', has fewer cells"),
         ("a.csv", 'x,y\n1,2\n3,"4\n5,6\n', {}, "quote that does not close"),
         ("a.csv", "1,2\n3,4\n", {}, "seems to have no header"),
         ("a.csv", "x,y\n1,2\n3,4\nTotal,6\n", {}, "row of totals"),
@@ -273,7 +283,7 @@ def test_what_was_assumed_is_said(con, caplog):
         ("a.jsonl", '{"x": 1, "y": 2}\n{"x": 1, "y\n', {}, "a.jsonl.*one JSON object on each line"),
         ("a.jsonl", '{"x": 1, "y": 2}\n{"X": 1, "y": 2}\n', {}, "in two ways"),
     ],
-    ids=lambda value: value if isinstance(value, str) else "",
+    ids=lambda value: value[:30] if isinstance(value, str) else "",
 )
 def test_refusals(con, name, content, options, message):
     with pytest.raises(duckmine.Error, match=message):
@@ -286,11 +296,11 @@ def test_a_sheet_is_chosen_by_name(read):
 
 
 def test_a_clean_file_streams_and_is_not_copied(monkeypatch):
-    duckdb.sql("SELECT range // 2 AS b, range % 3 AS i, md5(i::TEXT) AS x FROM range(1500000)").write_csv("big.csv")
+    duckdb.sql("SELECT range % 3 > 0 AS b, range % 3 AS i, md5(i::TEXT) AS x FROM range(1500000)").write_csv("big.csv")
     monkeypatch.setattr(tempfile, "TemporaryDirectory", None)
     with duckmine.connect(config={"memory_limit": "48MB", "threads": 1, "temp_directory": ""}) as con:
-        model = duckmine.tree("SELECT range % 3 AS i, i > 0 AS b FROM range(30)", "b", task="classification", con=con)
-        assert sum(row[-1] for row in model.confusion("big.csv", con=con).fetchall()) == 1_500_000
+        model = duckmine.tree("SELECT range % 3 AS i, i > 0 AS b FROM range(30)", "b", con=con)
+        assert model.confusion("big.csv", con=con).fetchall() == [(False, False, 500_000), (True, True, 1_000_000)]
 
 
 def test_a_plain_file_loads_no_other_reader():

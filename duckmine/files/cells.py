@@ -1,12 +1,14 @@
 """A query for the cells of a file in any format, as text under their columns' names."""
 
 import glob
+import os
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from duckdb import DuckDBPyConnection
+from duckdb import DuckDBPyConnection, InvalidInputException
 
 from duckmine.database.sources import file_format, tidied
 from duckmine.database.text import identifier, literal
@@ -19,6 +21,7 @@ ITEMS = "items"
 """The one column of a file with a basket on each line."""
 
 _BUFFER_BYTES = 8_000_000  # DuckDB's default needs 64 MB a thread.
+_SMALL_BYTES = 50_000
 _NESTED = ("list", "struct")
 _TOTAL = re.compile(r'"?((grand |sub)?totals?|sum):?"?\s*[,;\t|]', re.I)
 
@@ -34,7 +37,9 @@ class Cells:
     are_baskets: bool = False
 
 
-def table_or_baskets(file: File, expected: Collection[str], may_be_baskets: bool, new_path: NewPath) -> Cells:
+def table_or_baskets(
+    file: File, expected: Collection[str], may_be_baskets: bool, con: DuckDBPyConnection, new_path: NewPath
+) -> Cells:
     """Reads delimited text or a workbook. `expected` are the folded names of columns that the call asks for."""
     is_workbook = file_format(file.path) == "workbook"
     if is_workbook:
@@ -47,7 +52,7 @@ def table_or_baskets(file: File, expected: Collection[str], may_be_baskets: bool
     head = Head(file, path)
     if file.layout == "baskets" or (may_be_baskets and file.layout is None and _holds_baskets(head)):
         delimiter = head.item_delimiter()
-        return _baskets(with_even_lines(path, delimiter, new_path), head.skipped, delimiter)
+        return _baskets(with_even_lines(path, delimiter, new_path), head.skipped, delimiter, con)
 
     skip, header = head.header(expected)
     if may_be_baskets and file.layout is None and (len(header) == 1 or not all(header[1:])):
@@ -57,7 +62,7 @@ def table_or_baskets(file: File, expected: Collection[str], may_be_baskets: bool
     path = with_even_lines(path, head.delimiter, new_path, emptied)
     _refuse_totals(file, last_lines(path))
     names = _distinct(header)
-    rows = _read_csv(path, names, emptied or skip, delim=head.delimiter, quote='"', escape='"')
+    rows = _read_csv(path, names, emptied or skip, con, delim=head.delimiter, quote='"', escape='"')
     query = _tidy(rows, dict(zip(names, names, strict=True)))
     if len(names) == 1:
         query = f"FROM ({query}) WHERE {identifier(names[0])} IS NOT NULL"
@@ -106,8 +111,8 @@ def _holds_baskets(head: Head) -> bool:
     return shown
 
 
-def _baskets(path: str, skip: int, delimiter: str) -> Cells:
-    lines = _read_csv(path, ["line"], skip, delim="\x1f", quote="", escape="")
+def _baskets(path: str, skip: int, delimiter: str, con: DuckDBPyConnection) -> Cells:
+    lines = _read_csv(path, ["line"], skip, con, delim="\x1f", quote="", escape="")
     cells = f"string_split(line, {literal(delimiter)})"
     quoted = literal(rf' *"(?:[^"]|"")*" *|[^\x{{{ord(delimiter):x}}}]+')
     unquoted = """if(trim(cell) LIKE '"%"', replace(trim(cell)[2:-2], '""', '"'), cell)"""
@@ -119,11 +124,18 @@ def _baskets(path: str, skip: int, delimiter: str) -> Cells:
     return Cells(f"SELECT {items} AS {ITEMS} FROM {lines} WHERE line <> ''", [ITEMS], [ITEMS], are_baskets=True)
 
 
-def _read_csv(path: str, names: Sequence[str], skip: int, **dialect: str) -> str:
-    # Nothing is left to DuckDB's sniffer, so a row that does not fit is an error.
+def _read_csv(path: str, names: Sequence[str], skip: int, con: DuckDBPyConnection, **dialect: str) -> str:
+    """Nothing is left for DuckDB to guess, so a row that does not fit is an error."""
     options = {"columns": dict.fromkeys(names, "VARCHAR"), "skip": skip, "buffer_size": _BUFFER_BYTES, **dialect}
-    options |= dict.fromkeys(("auto_detect", "header", "hive_partitioning"), False)
-    return f"read_csv({literal(glob.escape(path))}, {', '.join(f'{k} = {literal(v)}' for k, v in options.items())})"
+    options |= {"comment": "", "header": False, "hive_partitioning": False, "strict_mode": True}
+    start = f"read_csv({literal(glob.escape(path))}, {', '.join(f'{k} = {literal(v)}' for k, v in options.items())}"
+    # Without its sniffer, DuckDB takes any file for 42 rows, and holds it in memory as the small side of a join.
+    # The sniffer names no line when it fails, so then the reader is left to say which is wrong.
+    if os.path.getsize(path) > _SMALL_BYTES:
+        with suppress(InvalidInputException), con.cursor() as outside_transaction:
+            outside_transaction.sql(f"FROM {(sniffed := f'{start}, sample_size = 1)')}")
+            return sniffed
+    return f"{start}, auto_detect = false)"
 
 
 def _tidy(rows: str, columns: dict[str, str], nested: Collection[str] = ()) -> str:
