@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -198,7 +199,7 @@ def test_an_item_may_hold_the_delimiter(con):
 
 @pytest.mark.parametrize("ending", ["csv", "xlsx", "jsonl"])
 def test_codes_far_down_keep_their_spelling(con, read, ending):
-    codes = ["85123A", "007", "12345678901234567891", "12E3", "0x1F", "1_000"]
+    codes = ["85123A", "007", "12345678901234567891", "12E3", "0x1F", "+4930123456"]
     names = ["x", *"abcdef", "amount"]
     rows = [[n, *[85123] * 6, 3] for n in range(2500)] + [[1, *codes, 2.5]]
     path = in_format(ending, names, rows)
@@ -288,6 +289,20 @@ def test_what_was_assumed_is_said(con, caplog):
 def test_refusals(con, name, content, options, message):
     with pytest.raises(duckmine.Error, match=message):
         duckmine.tree(duckmine.read(saved(name, content), **options), "y", con=con)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [(r"2024-(..)-(..)", r"45\1\2", "needs dates"), (r"2024-(0.)-(..)", r"\2/\1/24", "among dates")],
+)
+def test_a_model_refuses_dates_that_it_would_misread(con, truth, old, new, message):
+    with pytest.raises(duckmine.Error, match=message):
+        truth.predict(saved("a.csv", re.sub(old, new, text())), con=con)
+
+
+def test_a_table_may_be_named_like_a_file_of_baskets(con):
+    con.execute("CREATE TABLE basket AS SELECT 1 AS b, 'a' AS i")
+    assert items("main.basket", con, basket="b", item="i") == {"a": 1}
 
 
 def test_a_sheet_is_chosen_by_name(read):

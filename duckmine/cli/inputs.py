@@ -5,8 +5,7 @@ from argparse import Namespace
 from dataclasses import fields
 from typing import Any
 
-from duckmine.database.sources import is_file
-from duckmine.files.file import File
+from duckmine.files.file import File, is_path
 from duckmine.functions.declaration import Function
 
 
@@ -28,7 +27,7 @@ def with_files(function: type[Function], arguments: dict[str, Any], options: Nam
     files = {}
     for name in function.sources():
         path = arguments.get(name)
-        if isinstance(path, str) and (is_file(path) or (has_flags and options.db is None and os.path.isfile(path))):
+        if isinstance(path, str) and (is_path(path) or (has_flags and options.db is None and os.path.isfile(path))):
             # A taxonomy beside a file of baskets is still a table.
             files[name] = _FlaggedFile(path, **flags | ({} if name == "source" else {"layout": None}))
     return arguments | files

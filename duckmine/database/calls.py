@@ -12,10 +12,10 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from duckmine.database.interruptible import interruptibly
 from duckmine.database.registration import catalog_of
-from duckmine.database.sources import FRAME_PREFIX, file_format, is_file, scan
+from duckmine.database.sources import FRAME_PREFIX, file_format, scan
 from duckmine.database.text import identifier, literal, qualified
 from duckmine.errors import Error
-from duckmine.files.file import File
+from duckmine.files.file import File, is_path
 from duckmine.functions.declaration import Function, RowFunction, ValueFunction
 
 
@@ -46,7 +46,7 @@ def _files_to_read(call: Function, given: Mapping[str, File]) -> dict[str, File]
         source = getattr(call, name)
         if name == "model" or not isinstance(source, str) or file_format(source) == "parquet":
             continue
-        if name not in given and not is_file(source):
+        if name not in given and not is_path(source):
             continue
         file = given.get(name) or File(source)
         if not isinstance(call, ValueFunction) and "://" not in source:

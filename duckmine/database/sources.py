@@ -21,14 +21,12 @@ _FORMATS = {
     "parquet": "parquet",
     "json": r"(jsonl|ndjson|json)(\.gz|\.zst)?",
     "workbook": "xlsx|xlsm|xls|ods",
-    "baskets": r"(dat|basket)(\.gz|\.zst)?",
 }
 _FILE = re.compile(rf".*\.(?:{'|'.join(f'(?P<{name}>{ending})' for name, ending in _FORMATS.items())})", re.I | re.S)
 _ELSEWHERE = "give the file to duckmine in Python or the shell"
 _WAYS_IN_SQL = {
     "json": "pass a query such as FROM read_json(...)",
     "workbook": "save the sheet as CSV",
-    "baskets": "pass a query that gives a list of items for each line",
 }
 
 

@@ -4,7 +4,7 @@ import glob
 import os
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -13,7 +13,7 @@ from duckdb import DuckDBPyConnection, InvalidInputException
 from duckmine.database.sources import file_format, tidied
 from duckmine.database.text import identifier, literal
 from duckmine.errors import Error
-from duckmine.files.file import File
+from duckmine.files.file import File, is_named_for_baskets
 from duckmine.files.layout import Head
 from duckmine.files.text import NewPath, as_utf8, last_lines, with_even_lines
 
@@ -69,7 +69,7 @@ def table_or_baskets(
     return Cells(query, names, delimiter=None if is_workbook else head.delimiter)
 
 
-def json_records(file: File, lists_as_text: bool, con: DuckDBPyConnection, new_path: NewPath) -> Cells:
+def json_records(file: File, is_text: Callable[[str], bool], con: DuckDBPyConnection, new_path: NewPath) -> Cells:
     path = literal(glob.escape(as_utf8(file, new_path)))
     found = con.sql(
         f"FROM read_json({path}, sample_size = -1, hive_partitioning = false, "
@@ -82,7 +82,7 @@ def json_records(file: File, lists_as_text: bool, con: DuckDBPyConnection, new_p
         return Cells(query, [ITEMS], [ITEMS], are_baskets=True)
     # DuckDB's own types would round a long code and guess at dates. Only lists and structs keep theirs.
     types = {
-        key: "VARCHAR[]" if kind.id == "list" and lists_as_text else str(kind) if kind.id in _NESTED else "VARCHAR"
+        key: "VARCHAR[]" if kind.id == "list" and is_text(key) else str(kind) if kind.id in _NESTED else "VARCHAR"
         for key, kind in zip(found.columns, found.types, strict=True)
     }
     spellings: dict[str, str] = {}
@@ -104,7 +104,7 @@ def _is_renamed(key: str, keys: Collection[str], path: str, con: DuckDBPyConnect
 
 
 def _holds_baskets(head: Head) -> bool:
-    if file_format(head.file.path) == "baskets":
+    if is_named_for_baskets(head.file.path):
         return True
     if shown := head.shows_baskets():
         head.file.note(f"Read each line as a basket; if it is a table, {head.file.setting('layout', 'table')}.")

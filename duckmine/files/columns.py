@@ -12,7 +12,7 @@ from duckmine.database.text import identifier, literal
 from duckmine.errors import Error
 from duckmine.files.cells import Cells
 from duckmine.files.file import File
-from duckmine.files.spellings import FLAG, MISSING, WHOLE, Spelling, spellings
+from duckmine.files.spellings import FLAG, MISSING, PADDED, WHOLE, Spelling, spellings
 
 _SAMPLE_ROWS = 500
 _NEARLY_ALL = 0.9
@@ -32,6 +32,11 @@ class Use(Enum):
     """Learns from it, in whatever type it has."""
     VALUE = auto()
     """Needs its numbers or dates."""
+    MOMENT = auto()
+    """Needs its dates."""
+
+
+_VALUES = (Use.VALUE, Use.MOMENT)
 
 
 @dataclass
@@ -101,6 +106,11 @@ def typed(file: File, cells: Cells, uses: Mapping[str, Use], con: DuckDBPyConnec
     values = {}
     for column in columns:
         if spelling := _choose(file, column, marks, cells.delimiter):
+            if column.use is Use.MOMENT and spelling.kind != "dates":
+                raise Error(
+                    f"In {file.path}, {column.name!r} holds {column.found['any']!r}, but the model needs dates; "
+                    "format the column as dates, and save the file again."
+                )
             value = spelling.value(column.cell)
             is_day = spelling.kind == "dates" and not column.found[f"timed {column.tried.index(spelling)}"]
             values[column.name] = f"CAST({value} AS DATE)" if is_day and "TIMESTAMPTZ" not in value else value
@@ -111,7 +121,11 @@ def typed(file: File, cells: Cells, uses: Mapping[str, Use], con: DuckDBPyConnec
 
 def _candidate(name: str, use: Use, sample: Sequence[str | None], allowed: list[Spelling]) -> _Column:
     present = [cell for cell in sample if cell is not None and cell not in MISSING]
-    misfits = dict.fromkeys([FLAG, WHOLE] if use is Use.CATEGORY else allowed, 0)
+    if use is Use.CATEGORY:
+        allowed = [FLAG, WHOLE]
+    elif use in _VALUES:
+        allowed = [PADDED if each is WHOLE else each for each in allowed]
+    misfits = dict.fromkeys(allowed, 0)
     most = (1 - _NEARLY_ALL) * len(present)
     for spelling in misfits:
         for cell in present:
@@ -119,6 +133,8 @@ def _candidate(name: str, use: Use, sample: Sequence[str | None], allowed: list[
             if misfits[spelling] > most:
                 break
     likely = [spelling for spelling, count in misfits.items() if count <= most]
+    if not likely and use in _VALUES:  # Left as text, it would be cast, and DuckDB takes 01/02/24 for the year 1.
+        likely = allowed
     # A spelling with no rival, such as whole numbers, nearly always holds to the end, and spares trying the others.
     if present and likely and not misfits[likely[0]] and not likely[0].option:
         return _Column(name, use, likely[:1], likely[1:])

@@ -2,8 +2,10 @@
 
 import logging
 import os
+import re
 from dataclasses import dataclass
 
+from duckmine.database.sources import is_file
 from duckmine.errors import Error
 
 CHOICES = {"decimal": (".", ","), "dates": ("day", "month"), "layout": ("table", "baskets")}
@@ -47,6 +49,15 @@ class File:
 
     def note(self, sentence: str) -> None:
         logging.getLogger("duckmine").warning("%s: %s", self.path, sentence)
+
+
+def is_named_for_baskets(path: str) -> bool:
+    return bool(re.search(r"\.(dat|basket)(\.gz|\.zst)?$", path, re.I))
+
+
+def is_path(source: str) -> bool:
+    """Whether a source is a file. `main.basket` is as likely a table, so such a file must exist."""
+    return is_file(source) or (is_named_for_baskets(source) and os.path.isfile(source))
 
 
 def read(

@@ -1,5 +1,6 @@
 """What a call wants of a file: which columns it names, and which of them are codes, inputs or values."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -26,6 +27,7 @@ _USES = {
     "keywords": Use.TEXT,
     "ignore": Use.CARRIED,
 }
+_BY_MODEL_TYPE = {"VARCHAR": Use.TEXT, "ENUM": Use.TEXT, "TIMESTAMP": Use.MOMENT}
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,5 @@ def _for_model(source: str, con: DuckDBPyConnection) -> Purpose:
     model = con.sql(f"FROM {scan(source)}")
     types = dict(zip(model.columns, map(str, model.types), strict=True))
     fields = struct_fields(types.get("inputs", "")) | struct_fields(types.get("outputs", ""))
-    uses = {
-        folded(name): Use.TEXT if kind.startswith(("VARCHAR", "ENUM")) else Use.VALUE for name, kind in fields.items()
-    }
+    uses = {folded(name): _BY_MODEL_TYPE.get(re.split(r"\W", kind)[0], Use.VALUE) for name, kind in fields.items()}
     return Purpose(uses, Use.CARRIED, model_names={folded(name): name for name in fields})

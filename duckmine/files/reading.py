@@ -81,7 +81,7 @@ class _Reader:
         self.originals[file.path] = file
         try:
             if file_format(file.path) == "json":
-                return json_records(file, Use.TEXT in (purpose.otherwise, *purpose.uses.values()), self.con, new_path)
+                return json_records(file, lambda name: purpose.use(name) is Use.TEXT, self.con, new_path)
             return table_or_baskets(file, purpose.uses, purpose.may_be_baskets, self.con, new_path)
         except OSError as error:
             raise Error(f"{file.path} cannot be read: {error.strerror or error}.") from error

@@ -33,23 +33,26 @@ class Spelling:
         return f"({matches} AND {self.value(cell)} IS NOT NULL)" if self.kind in ("dates", "times") else matches
 
 
-# Digits with a leading zero, more of them than a BIGINT holds, and the likes of 12E3 are codes.
+# Digits with a leading zero, more of them than a BIGINT holds, the likes of 12E3 and +4930123456 are codes.
 _DIGITS = r"(?:0|[1-9]\d{0,17})"
 _MINUS = "\u2212"
+_SIGNED = r"\+(?:0|[1-9]\d{0,5})"
 _SPACES = " '\u00a0\u202f\u2019"
 
 
 def _fraction(mark: str, thousands: str) -> Spelling:
     point = re.escape(mark)
     grouped = rf"[1-9]\d{{0,2}}(?:[{thousands}]\d{{3}})+(?:{point}\d+)?|" if thousands else ""
-    plain = rf"{_DIGITS}(?:[eE][-+]\d+)?|(?:(?:0|[1-9]\d*){point}\d*|{point}\d+)(?:[eE][-+]?\d+)?"
-    pattern = rf"[-+{_MINUS}]?(?:{grouped}{plain}|(?i:nan|inf|infinity))"
+    plain = rf"{_DIGITS}[eE][-+]\d+|(?:(?:0|[1-9]\d*){point}\d*|{point}\d+)(?:[eE][-+]?\d+)?"
+    pattern = rf"[-{_MINUS}]?{_DIGITS}|{_SIGNED}|[-+{_MINUS}]?(?:{grouped}{plain}|(?i:nan|inf|infinity))"
     respelled = f"translate($, {literal(_MINUS + mark + thousands)}, '-.')"
     quick = "$" if mark == "." else "CASE WHEN NOT contains($, '.') THEN replace($, ',', '.') END"
     return Spelling("numbers", pattern, f"coalesce(TRY_CAST({quick} AS DOUBLE), TRY_CAST({respelled} AS DOUBLE))", mark)
 
 
-WHOLE = Spelling("numbers", f"[-+]?{_DIGITS}", "TRY_CAST($ AS BIGINT)")
+WHOLE = Spelling("numbers", f"-?{_DIGITS}|{_SIGNED}", "TRY_CAST($ AS BIGINT)")
+PADDED = Spelling("numbers", r"[-+]?\d{1,18}", "TRY_CAST($ AS BIGINT)")
+"""For a column that is known to hold no codes."""
 FLAG = Spelling("flags", "(?i:true|false|yes|no|t|f)", "TRY_CAST($ AS BOOLEAN)")
 _POINT = _fraction(".", "," + _SPACES)
 _COMMA = _fraction(",", "." + _SPACES)
