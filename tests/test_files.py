@@ -192,6 +192,12 @@ def items(source, con, **arguments):
     return {item: count for (item,), count in found.select("items, count").fetchall()}
 
 
+@pytest.mark.parametrize("content", ["a,b,,\na,,,\nc,b,a,d\nb,c,,\n", "a,b\nb,c\nc,a\n", "a b\nc\n"])
+def test_a_first_basket_is_not_taken_for_a_header(con, content):
+    with pytest.raises(duckmine.Error, match="layout='baskets' or 'table'"):
+        items(saved("a.csv", content), con)
+
+
 def test_an_item_may_hold_the_delimiter(con):
     path = saved("a.basket", 'whole milk,"nuts, 5"" bag"\nwhole milk\n')
     assert items(path, con) == {"whole milk": 2, 'nuts, 5" bag': 1}

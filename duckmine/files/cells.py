@@ -55,9 +55,8 @@ def table_or_baskets(
         return _baskets(with_even_lines(path, delimiter, new_path), head.skipped, delimiter, con)
 
     skip, header = head.header(expected)
-    if may_be_baskets and file.layout is None and (len(header) == 1 or not all(header[1:])):
-        lacks = "only one column" if len(header) == 1 else "columns with no name"
-        raise Error(f"{file.path} has {lacks}; say what it holds: {file.setting('layout', 'baskets', 'table')}.")
+    if may_be_baskets and file.layout is None and (doubt := head.doubt_of_table(header)):
+        raise Error(f"{file.path} has {doubt}; say what it holds: {file.setting('layout', 'baskets', 'table')}.")
     emptied = head.ill_quoted_lines(skip)
     path = with_even_lines(path, head.delimiter, new_path, emptied)
     _refuse_totals(file, last_lines(path))

@@ -74,6 +74,16 @@ class Head:
         widths = Counter(len(row) for row in self.rows if any(row))
         return len(widths) > 2 and max(widths.values()) < 0.7 * widths.total()
 
+    def doubt_of_table(self, header: list[str]) -> str | None:
+        """Why `header` may only be the first basket. A spreadsheet pads all baskets to one length."""
+        if len(header) == 1:
+            return "only one column"
+        if not all(header[1:]):
+            return "columns with no name"
+        counts = Counter(cell for row in self.rows for cell in set(row) if cell)
+        repeated = [name for name in header if counts[name] > 1]
+        return f"{repeated[0]!r} both in its header and as a value" if len(repeated) > 1 else None
+
     def item_delimiter(self) -> str:
         text = re.sub(r'"[^"]*"', "", "".join(self.lines[self.skipped :]))
         commonest = max(_DELIMITERS, key=text.count)
@@ -110,7 +120,7 @@ class Head:
         if values and not is_numbered and (values == names or place != top[0]):
             raise Error(
                 f"{self.file.path} seems to have no header: row {place + 1} holds {values[0]!r}. Add a row of names, "
-                f"or say how many rows are above it: {self.file.setting('skip', place)}."
+                f"check {self.file.option('delimiter')}, or, if that is the header, {self.file.setting('skip', place)}."
             )
         return place
 
