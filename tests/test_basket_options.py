@@ -238,6 +238,7 @@ def test_a_whole_number_is_listed_whatever_its_type(con, engine, item_type):
     ("options", "message"),
     [
         ({"consequent_in": ["mlik"]}, "no basket holds any"),
+        ({"ignore_items": ["mlik"]}, "ignore_items is .*no basket holds any"),
         ({"antecedent_in": []}, "allows no rule"),
         ({"measures": ["chi_squared"]}, "did you mean 'chi_square'"),
         ({"amount": "day"}, "is not a number"),

@@ -64,7 +64,7 @@ def test_the_papers_examples(con):
     # {1, 7} is in one basket and is free, so at that count only the stricter notion of redundancy drops its rule.
     assert ((1, 7), (4,)) in mine(con, PAPER, min_count=1)
     assert ((1, 7), (4,)) not in mine(con, PAPER, min_count=1, prune_redundant=True)
-    assert mine(con, PAPER, min_count=1, max_disjunction=1, max_exceptions=1)[(2,), (3,)] == (4, 1)
+    assert mine(con, PAPER, min_count=1, max_exceptions=1)[(2,), (3,)] == (4, 1)
     texts = duckmine.generalized_rules(pa.table({"i": PAPER}), item="i", con=con)["rule"].fetchall()
     assert {("2, 3 => 5 or 6",), (" => 1 or 2",)} <= set(texts)
 
@@ -85,4 +85,4 @@ def test_repeats_nulls_and_nothing(con):
 
 def test_disjunctions_with_exceptions_are_refused(con):
     with pytest.raises(duckmine.Error, match="max_exceptions is 1 and max_disjunction is 2"):
-        mine(con, PAPER, max_exceptions=1)
+        mine(con, PAPER, max_disjunction=2, max_exceptions=1)

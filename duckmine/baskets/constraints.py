@@ -89,17 +89,12 @@ def _codes(name: str, values: Sequence[Any], encoding: Encoding) -> str:
     # Items that are their own codes have no table. One basket that holds any of them is proof enough.
     wanted = f"TRY_CAST({texts} AS {encoding.code_type}[])"
     purchases = "SELECT unnest(b.codes) AS code FROM __dm_baskets b"
-    held = (
-        ""
-        if name == "ignore_items"
-        else f" WHERE EXISTS (FROM ({purchases}) p WHERE p.code IN (SELECT unnest({wanted})))"
-    )
+    held = f" WHERE EXISTS (FROM ({purchases}) p WHERE p.code IN (SELECT unnest({wanted})))"
     own = f"(SELECT u.code, u.code AS item FROM unnest({wanted}) u(code){held})"
     return render(
         "basket_listed",
         items="__dm_items" if encoding.dictionary else own,
         matches=matches,
-        required="false" if name == "ignore_items" else "EXISTS (FROM __dm_baskets)",
         unknown=literal(
             f"{name} is {str(list(values))[:80]}, but no basket holds any of these; "
             "spell them as in the item column, or as column=value for a group or virtual item."

@@ -34,7 +34,9 @@ class GeneralizedRules(Baskets, TableFunction):
         ),
     ] = None
     min_count: Annotated[int | None, Whole("Least number of baskets that hold the antecedent.", 1)] = None
-    max_disjunction: Annotated[int, Whole("Most items in a conclusion.", 1, 8)] = 2
+    max_disjunction: Annotated[
+        int | None, Whole("Most items in a conclusion; 2 by default, or 1 with `max_exceptions`.", 1, 8)
+    ] = None
     max_exceptions: Annotated[int, Whole("Most baskets that may lack a conclusion of one item.")] = 0
     prune_redundant: Annotated[bool, Flag("Also drop a rule whose conclusion follows from fewer items.")] = False
     max_length: Annotated[int | None, Whole("Most items in an antecedent; NULL for no limit.", 1)] = None
@@ -56,4 +58,5 @@ class GeneralizedRules(Baskets, TableFunction):
             binding.owner,
             kind="free",
         )
-        return generalized.rules(search, self.max_disjunction, self.max_exceptions, self.prune_redundant)
+        width = self.max_disjunction or (1 if self.max_exceptions else 2)
+        return generalized.rules(search, width, self.max_exceptions, self.prune_redundant)
