@@ -1,6 +1,3 @@
--- Kept, because a source may give other rows when it is read again.
-__dm_rows AS MATERIALIZED ($rows),
-
 -- Codes follow the order of the items, so sorted codes are sorted items.
 __dm_items AS MATERIALIZED (
     SELECT r.item, CAST(row_number() OVER (ORDER BY r.item ASC) AS INTEGER) AS code

@@ -13,6 +13,9 @@ __dm_wait(handle, refusal) AS (
     UNION ALL
     SELECT w.handle, __duckmine_wait(w.handle) FROM __dm_wait w WHERE w.refusal IS NULL
 )
-SELECT unnest(__duckmine_take_$task(w.handle), max_depth := 2)
-FROM __dm_wait w
-WHERE CASE WHEN w.refusal <> '' THEN error(w.refusal) ELSE w.refusal = '' END
+SELECT unnest(__duckmine_take_$task(s.handle), max_depth := 2)
+FROM (
+    SELECT w.handle, unnest(range(__duckmine_slices(w.handle)))
+    FROM __dm_wait w
+    WHERE CASE WHEN w.refusal <> '' THEN error(w.refusal) ELSE w.refusal = '' END
+) s

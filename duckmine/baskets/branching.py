@@ -1,11 +1,11 @@
 """What the native searches share: their inputs, and a limit on their results across threads."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import pyarrow as pa
 
-from duckmine.compute.task import Task
+from duckmine.compute.gathering import Gathering
 from duckmine.compute.workers import Workers
 from duckmine.errors import Error
 
@@ -15,18 +15,14 @@ BRANCH_GROUPS = 16
 Found = TypeVar("Found")
 
 
-class BranchingSearch(Task):
+class BranchingSearch(Gathering):
     """Is fed batches of baskets, and one row of `totals` that adds to its options."""
-
-    def __init__(self, options: dict[str, Any]) -> None:
-        super().__init__(options)
-        self._batches: list[pa.Array] = []
 
     def feed(self, part: str, rows: pa.Array) -> None:
         if part == "totals":
             self.options |= rows[0].as_py()
         else:
-            self._batches.append(rows)
+            super().feed(part, rows)
 
     def _branches(
         self, workers: Workers, search: Callable[[int, int], tuple[Found, int]], roots: int, things: str
@@ -37,6 +33,7 @@ class BranchingSearch(Task):
 
         def within_limit(group: int) -> Found:
             found, size = search(group, limit - sum(sizes))
+            workers.checkpoint()  # A kernel that was stopped has found only a part.
             sizes.append(size)
             if sum(sizes) > limit:
                 raise Error(self.options["too_many"])

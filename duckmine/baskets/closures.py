@@ -5,11 +5,15 @@ another branch has reached the same baskets, and this one is dropped. So each le
 items that are still frequent, followed by those of the items that it may add.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from duckmine.baskets.guide import Guide
-from duckmine.baskets.kernels import frequent_extensions, intersect, to_bitmaps, with_room
+from duckmine.baskets.tails import frequent_extensions, intersect, to_bitmaps
+from duckmine.compute.allocating import empty, with_room, zeros
 from duckmine.compute.arrays import Array
+from duckmine.compute.intrinsics import observe
 from duckmine.compute.jit import helper, kernel
 from duckmine.compute.maths import sort_by_key
 
@@ -116,17 +120,18 @@ def search(
     guide: Guide,
     maximal: bool,
     allowance: int,
+    stop: Sequence[int],
 ) -> tuple[Array, Array]:
     """Rows of (length, count), and all their sorted codes, for one of `groups` interleaved groups of roots."""
     sets, codes = np.empty((256, 2), np.int64), np.empty((1024, 1), np.int64)
-    scratch, seen = np.zeros(len(code_of), np.int32), np.empty(len(code_of) + 1, np.uint32)
+    scratch, seen = zeros(len(code_of), np.int32), empty(len(code_of) + 1, np.uint32)
     path = np.empty(len(code_of), np.int32)
     found = spelled = end = 0
     for index in range(len(root_ranks)):
         root, count = root_ranks[index], int(root_counts[index])
         end += count
         min_count = guide.floors[guide.part_of[root], 0]
-        if index % groups != group or count < min_count or found > allowance:
+        if index % groups != group or count < min_count or found > allowance or observe(stop, 0):
             continue
         heads = root_heads[end - count : end]
         bitmaps, members, levels = _first_level(tails, heads, root, min_count, path, scratch, seen)
@@ -141,6 +146,8 @@ def search(
                 _spell(path, level[LENGTH], code_of, codes, spelled)
                 found, spelled = found + 1, spelled + level[LENGTH]
             while depth >= 0:
+                if observe(stop, 0):
+                    return sets[:found], codes[:spelled]
                 row = levels[depth, NEXT]
                 if row == levels[depth, END] or levels[depth, LENGTH] >= guide.max_length:
                     depth -= 1

@@ -1,17 +1,11 @@
 """Reading a source's numbers and times. Those of a CSV file come as text, and are parsed here."""
 
-import re
 from dataclasses import replace
 
 from duckmine.database.sources import Column, Table
 from duckmine.database.text import literal
 from duckmine.errors import Error
-
-_NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\([\d, ]+\)")
-
-
-def is_numeric(column: Column) -> bool:
-    return bool(_NUMERIC.fullmatch(column.type))
+from duckmine.features.inputs import is_number_type
 
 
 def parsed(parameter: str, column: Column, sql_type: str, noun: str) -> str:
@@ -27,7 +21,7 @@ def parsed(parameter: str, column: Column, sql_type: str, noun: str) -> str:
 
 def number(table: Table, parameter: str, name: str, sql_type: str = "DOUBLE") -> str:
     column = table.column(parameter, name)
-    if not is_numeric(column) and column.type != "VARCHAR":
+    if not is_number_type(column.type) and column.type != "VARCHAR":
         raise Error(f"{parameter} is {name!r}, which is of type {column.type}; name a column of numbers.")
     return parsed(parameter, column, sql_type, "a number")
 

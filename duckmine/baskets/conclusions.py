@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
-from duckmine.baskets.counting import codes_and_sizes
+from duckmine.baskets.ranking import codes_and_sizes
 from duckmine.compute.arrays import Array, starts, to_arrow, to_lists, to_struct
 from duckmine.compute.bitsets import BANNED, conjoin, count_common, count_missed, minimal_transversals, to_bits
 from duckmine.compute.gathering import Gathering
@@ -23,7 +23,7 @@ _STEP = 256
 
 class Conclude(Gathering):
     def compute(self, workers: Workers) -> pa.Array:
-        codes, sizes = self._lists("baskets")
+        codes, sizes = self._lists("baskets", workers)
         code_of, items = np.unique(codes, return_inverse=True)
         width = max(len(code_of), 1)
         pairs = np.sort(np.repeat(np.arange(len(sizes)), sizes) * width + items)
@@ -32,7 +32,7 @@ class Conclude(Gathering):
         counts = np.bincount(self._items, minlength=width)
         holders, first_holder = baskets[np.argsort(self._items, kind="stable")], starts(counts)
 
-        codes, lengths = self._lists("antecedents")
+        codes, lengths = self._lists("antecedents", workers)
         antecedents = np.full((len(lengths) + 1, lengths.max(initial=1)), -1, np.int32)  # The last is the empty one.
         antecedents[:-1][np.arange(antecedents.shape[1]) < lengths[:, None]] = np.searchsorted(code_of, codes)
         places = np.append(counts, len(sizes) + 1)[antecedents].argmin(axis=1)
@@ -62,9 +62,9 @@ class Conclude(Gathering):
             exceptions=to_arrow(found[:, 2].astype(np.int64)),
         )
 
-    def _lists(self, part: str) -> tuple[Array, Array]:
-        lists = [(np.zeros(0, np.int64), np.zeros(0, np.int64)), *map(codes_and_sizes, self.batches(part))]
-        return np.concatenate([codes for codes, _ in lists]), np.concatenate([sizes for _, sizes in lists])
+    def _lists(self, part: str, workers: Workers) -> tuple[Array, Array]:
+        codes, sizes = codes_and_sizes(self.batches(part), workers)
+        return codes.astype(np.int64, copy=False), sizes
 
     def _conclude(self, numbers: Array, antecedents: Array, rows: Array, items: int, workers: Workers) -> None:
         width, slack, limit = (self.options[name] for name in ("width", "slack", "limit"))

@@ -1,5 +1,6 @@
 """From the user's rows to a list of integer codes for each basket, and from codes back to items."""
 
+import math
 from dataclasses import dataclass
 
 from duckmine.database.sources import Column, Table
@@ -15,6 +16,11 @@ _OWN_CODE = {
     **dict.fromkeys(("TINYINT", "UTINYINT", "SMALLINT", "USMALLINT", "INTEGER"), "INTEGER"),
     **dict.fromkeys(("UINTEGER", "BIGINT"), "BIGINT"),
 }
+
+# What DuckDB takes to put a row in its basket's list, when the rows come in no order.
+_BYTES_PER_LISTED_ROW = 28
+# Asking whether the rows fit costs every call some planning, so it is asked only under a limit as low as this.
+_LOW_MEMORY = 4 * 2**30
 
 
 @dataclass(frozen=True)
@@ -85,22 +91,45 @@ def item_rows(table: Table, basket: Column | None, item: Column, extras: str = "
     )
 
 
-def through_dictionary(rows: str, item_type: str) -> Encoding:
-    baskets = (
-        "SELECT list(i.code) AS codes FROM __dm_rows r LEFT JOIN __dm_items i ON i.item = r.item GROUP BY r.basket"
-    )
-    return Encoding(baskets, item_type, render("basket_dictionary", rows=rows, labels=""))
+def side_by_side(rows: str, memory: float) -> str:
+    """The query `rows` as a table, sorted if `__dm_rows` are too many to group within `memory` bytes."""
+    if memory > _LOW_MEMORY:
+        return f"({rows})"
+    return render("basket_side_by_side", rows=rows, most_rows=int(memory // _BYTES_PER_LISTED_ROW))
 
 
-def encode(table: Table, basket: Column | None, item: Column, max_basket_size: int | None) -> Encoding:
-    """Without `basket`, `item` holds lists."""
+def _listed(rows: str, memory: float) -> str:
+    return f"SELECT list(c.code) AS codes FROM {side_by_side(rows, memory)} c GROUP BY c.basket"
+
+
+def _kept(table: Table, rows: str, memory: float) -> str:
+    """The clause `__dm_rows`. Most sources may give other rows if read again; Parquet is quicker to read than spill."""
+    return f"__dm_rows AS {'NOT ' * (table.repeatable and memory <= _LOW_MEMORY)}MATERIALIZED ({rows})"
+
+
+def _own_codes(table: Table, rows: str, code_type: str, memory: float) -> str:
+    coded = f"SELECT r.basket, CAST(r.item AS {code_type}) AS code FROM ({rows}) r"
+    if memory > _LOW_MEMORY:
+        return _listed(coded, memory)
+    return f"WITH {_kept(table, coded, memory)}\n    {_listed('FROM __dm_rows', memory)}"
+
+
+def through_dictionary(table: Table, rows: str, item_type: str, memory: float) -> Encoding:
+    baskets = _listed("SELECT r.basket, i.code FROM __dm_rows r LEFT JOIN __dm_items i ON i.item = r.item", memory)
+    return Encoding(baskets, item_type, f"{_kept(table, rows, memory)},\n\n{render('basket_dictionary', labels='')}")
+
+
+def encode(
+    table: Table, basket: Column | None, item: Column, max_basket_size: int | None, memory: float = math.inf
+) -> Encoding:
+    """Without `basket`, `item` holds lists. `memory` is DuckDB's limit, in bytes."""
     item_type, rows = type_of_items(item), item_rows(table, basket, item)
     dictionary = ""
     if item_type not in _OWN_CODE:
-        coded = through_dictionary(rows, item_type)
+        coded = through_dictionary(table, rows, item_type, memory)
         baskets, dictionary = coded.baskets, coded.dictionary
     elif basket:
-        baskets = f"SELECT list(CAST(r.item AS {_OWN_CODE[item_type]})) AS codes FROM ({rows}) r GROUP BY r.basket"
+        baskets = _own_codes(table, rows, _OWN_CODE[item_type], memory)
     else:
         baskets = f"SELECT coalesce(CAST(s.{item.quoted} AS {_OWN_CODE[item_type]}[]), []) AS codes FROM {table.scan} s"
     if max_basket_size is not None:

@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from duckmine.baskets.columns import is_numeric, tagged
-from duckmine.baskets.encoding import PART_SHIFT, Encoding, item_rows, type_of_items
+from duckmine.baskets.columns import tagged
+from duckmine.baskets.encoding import PART_SHIFT, Encoding, item_rows, side_by_side, type_of_items
 from duckmine.database.sources import Column, Table
 from duckmine.database.text import literal, render
 from duckmine.errors import Error
+from duckmine.features.inputs import is_number_type
 
 # A column of numbers with no more distinct values than this is not cut into bins.
 _MOST_UNBINNED_VALUES = 5
@@ -33,13 +34,13 @@ class Extras:
 
 
 def encode_items(
-    table: Table, basket: Column | None, item: Column, extras: Extras, max_basket_size: int | None
+    table: Table, basket: Column | None, item: Column, extras: Extras, max_basket_size: int | None, memory: float
 ) -> Encoding:
     rows = item_rows(table, basket, item, ", " + extras.selected())
     item_type = type_of_items(item)
     if extras.taxonomy or extras.virtual_items:
         rows, item_type = f"SELECT r.* REPLACE (CAST(r.item AS VARCHAR) AS item) FROM ({rows}) r", "VARCHAR"
-    return _encode([], f"({rows})", item_type, extras, max_basket_size, "sum" if basket else "max")
+    return _encode([], f"({rows})", item_type, extras, max_basket_size, memory, "sum" if basket else "max")
 
 
 def encode_cells(
@@ -48,6 +49,7 @@ def encode_cells(
     bins: Mapping[Column, list[float]],
     extras: Extras,
     max_basket_size: int | None,
+    memory: float,
     *,
     numbers_are_text: bool,
 ) -> Encoding:
@@ -57,7 +59,7 @@ def encode_cells(
         value = f"s.{column.quoted}"
         if column.type in ("FLOAT", "DOUBLE"):
             value = f"CASE WHEN NOT isnan({value}) THEN {value} END"
-        number = value if is_numeric(column) or numbers_are_text or column in bins else "NULL"
+        number = value if is_number_type(column.type) or numbers_are_text or column in bins else "NULL"
         if column.type == "FLOAT":
             # Widened directly, 0.7 would fall just below an edge at 0.7.
             number = f"CAST({number} AS VARCHAR)"
@@ -75,11 +77,17 @@ def encode_cells(
         given=f"CASE {given}END" if bins else "NULL",
         most_values=_MOST_UNBINNED_VALUES,
     )
-    return _encode([cells], "__dm_binned", "VARCHAR", extras, max_basket_size, "max")
+    return _encode([cells], "__dm_binned", "VARCHAR", extras, max_basket_size, memory, "max")
 
 
 def _encode(
-    clauses: list[str], lines: str, item_type: str, extras: Extras, max_basket_size: int | None, combine: str
+    clauses: list[str],
+    lines: str,
+    item_type: str,
+    extras: Extras,
+    max_basket_size: int | None,
+    memory: float,
+    combine: str,
 ) -> Encoding:
     small = f" QUALIFY count(DISTINCT l.item) OVER (PARTITION BY l.part, l.basket) <= {max_basket_size}"
     kept = "MATERIALIZED " if extras.taxonomy or extras.virtual_items or extras.label else ""
@@ -95,7 +103,7 @@ def _encode(
         clauses.append(render("basket_labels"))
         label = "coalesce((SELECT trim(l.label) FROM __dm_labels l WHERE l.item = i.item), CAST(i.item AS VARCHAR))"
         listed = f", list({label} ORDER BY i.code ASC) AS labels"
-    clauses.append(render("basket_dictionary", rows=" UNION ALL ".join(rows), labels=listed))
+    clauses += [f"__dm_rows AS MATERIALIZED ({' UNION ALL '.join(rows)})", render("basket_dictionary", labels=listed)]
     code, parts = "0 AS part, i.code", ""
     if extras.group:
         clauses.append(
@@ -113,8 +121,9 @@ def _encode(
             "__dm_kin AS MATERIALIZED (\n    SELECT i.code, g.code AS ancestor FROM __dm_ancestry a\n"
             "    JOIN __dm_items i ON i.item = a.item JOIN __dm_items g ON g.item = a.ancestor\n)"
         )
+    coded = side_by_side("SELECT n.basket, n.part, n.code FROM __dm_coded n", memory)
     return Encoding(
-        "SELECT c.part, list(c.code) AS codes FROM __dm_coded c GROUP BY c.part, c.basket",
+        f"SELECT c.part, list(c.code) AS codes FROM {coded} c GROUP BY c.part, c.basket",
         item_type,
         ",\n\n".join(clauses),
         extras.group,

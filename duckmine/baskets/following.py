@@ -1,11 +1,15 @@
 """The native engine for sequences: what customers go on to buy after a visit that holds some items."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 
 from duckmine.baskets.branching import BRANCH_GROUPS, BranchingSearch
-from duckmine.baskets.kernels import END, frequent_extensions, positions_after, with_room
+from duckmine.baskets.tails import END, MOST_ENTRIES, frequent_extensions, positions_after
+from duckmine.compute.allocating import empty, with_room
 from duckmine.compute.arrays import Array, list_offsets, starts, to_arrow, to_lists, to_struct, view
+from duckmine.compute.intrinsics import observe
 from duckmine.compute.jit import helper, kernel
 from duckmine.compute.maths import sort_by_key
 from duckmine.compute.workers import Workers
@@ -16,15 +20,21 @@ class CountSequences(BranchingSearch):
     def compute(self, workers: Workers) -> pa.Array:
         branches = [(np.zeros((0, 5)), np.zeros((0, 1), np.int32))]
         buyers = np.zeros(0, np.int64)
-        if self._batches:
-            events = [batch.flatten().flatten() for batch in self._batches]
+        if batches := self.batches("histories"):
+            workers.activity = "ordering visits"
+            events = [batch.flatten().flatten() for batch in batches]
             times = np.concatenate([view(time, np.float64) for time, _ in events])
             codes = np.concatenate([view(code, np.int32) for _, code in events])
-            offsets = starts(np.concatenate([np.diff(list_offsets(batch)) for batch in self._batches]))
-            if 2 * len(codes) >= 2**31:
+            offsets = starts(np.concatenate([np.diff(list_offsets(batch)) for batch in batches]))
+            batches.clear()
+            del events
+            if 2 * len(codes) > MOST_ENTRIES:
                 raise Error("The native engine takes up to a billion rows for sequences; set engine to 'sql'.")
             buyers = _count_buyers(codes, offsets, int(codes.max()) + 1)
-            branches += self._mine(workers, _visits(times, codes, offsets, buyers >= self.options["min_count"]), buyers)
+            visits = _visits(times, codes, offsets, buyers >= self.options["min_count"], workers.stop)
+            del times, codes
+            workers.checkpoint()
+            branches += self._mine(workers, visits, buyers)
         patterns, spelled = map(np.concatenate, zip(*branches, strict=True))
         lengths, consequents, counts, antecedent_counts = patterns[:, :4].T.astype(np.int64)
         return to_struct(
@@ -45,7 +55,7 @@ class CountSequences(BranchingSearch):
         limits = (options["min_count"], options["min_confidence"], options["max_length"])
 
         def search(group: int, allowance: int) -> tuple[tuple[Array, Array], int]:
-            patterns, spelled, frequent = _search(history, *roots, group, items, *limits, allowance)
+            patterns, spelled, frequent = _search(history, *roots, group, items, *limits, allowance, workers.stop)
             return (patterns, spelled), frequent
 
         return self._branches(workers, search, items, "sequences")
@@ -62,13 +72,17 @@ def _count_buyers(codes: Array, offsets: Array, items: int) -> Array:
 
 
 @kernel
-def _visits(times: Array, codes: Array, offsets: Array, common: Array) -> tuple[Array, Array, Array, Array]:
+def _visits(
+    times: Array, codes: Array, offsets: Array, common: Array, stop: Sequence[int]
+) -> tuple[Array, Array, Array, Array]:
     """The visits, in order of customer and time: their `tails` as the basket kernels have them, where each starts
     and the last ends, their customers and their times. Overwrites `times` and `codes`."""
-    tails, heads = np.empty(2 * len(codes), np.int32), np.zeros(len(codes) + 1, np.int32)
-    customers, visit_times = np.empty(len(codes), np.int32), np.empty(len(codes))
-    at = visits = 0
+    tails, heads = empty(2 * len(codes), np.int32), empty(len(codes) + 1, np.int32)
+    customers, visit_times = empty(len(codes), np.int32), empty(len(codes), np.float64)
+    heads[0] = at = visits = 0
     for customer in range(len(offsets) - 1):
+        if observe(stop, 0):
+            break
         begin = end = offsets[customer]
         for row in range(begin, offsets[customer + 1]):
             codes[end], times[end] = codes[row], times[row]
@@ -88,7 +102,7 @@ def _visits(times: Array, codes: Array, offsets: Array, common: Array) -> tuple[
 @kernel
 def _windows(customers: Array, times: Array, heads: Array, min_gap: float, max_gap: float) -> Array:
     """For each visit, the stretch of `tails` that follows it within the gaps."""
-    windows = np.empty((len(times), 2), np.int32)
+    windows = empty(2 * len(times), np.int32).reshape(len(times), 2)
     begin = end = 0
     for visit in range(len(times)):
         begin = max(begin, visit + 1)
@@ -151,12 +165,13 @@ def _search(
     min_confidence: float,
     max_length: int,
     allowance: int,
+    stop: Sequence[int],
 ) -> tuple[Array, Array, int]:
     """Rows of (length, consequent, count, antecedent count, median gap), their antecedents' codes, and the number
     of frequent patterns, confident or not."""
     tails = history[0]
     patterns, spelled = np.empty((256, 5), np.float64), np.empty((256, 1), np.int32)
-    entries, gaps, gathered = np.empty(len(tails), np.int32), np.empty(len(tails)), np.empty(len(tails))
+    entries, gaps, gathered = empty(len(tails), np.int32), empty(len(tails), np.float64), empty(len(tails), np.float64)
     scratch, seen, path = np.zeros(items, np.int32), np.empty(items + 1, np.uint32), np.empty(items, np.int32)
     latest, cursors = np.full(items, -1, np.int64), np.zeros(items, np.int64)
     stack = [(1, root_codes[0], root_positions)][:0]
@@ -165,7 +180,7 @@ def _search(
         if root_codes[index] % BRANCH_GROUPS == group:
             stack.append((1, root_codes[index], root_positions[begin : begin + root_counts[index]]))
         begin += root_counts[index]
-    while stack and frequent <= allowance:
+    while stack and frequent <= allowance and not observe(stop, 0):
         length, last, positions = stack.pop()
         path[length - 1] = last
         buyers, filled = _follow(history, positions, latest, entries, gaps)

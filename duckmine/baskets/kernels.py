@@ -1,8 +1,6 @@
 """Depth-first support counting, on lists where baskets are sparse and on bitmaps where they are dense.
 
-Items are ranked from rare to common, and an itemset grows only by commoner items. `tails` holds every basket's
-ranks in order, each basket ended by END. So the baskets that hold an itemset are just positions in `tails`:
-what follows each position is what may extend it.
+Items are ranked from rare to common, and an itemset grows only by commoner items.
 
 Itemsets are recorded as rows of (length, last rank, count) in depth-first order, which is enough to spell
 them out later, and small enough to refuse an oversized result cheaply.
@@ -10,175 +8,22 @@ them out later, and small enough to refuse an oversized result cheaply.
 A `guide` narrows the search. Where it is None, the compiler drops the branches that read it.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from duckmine.baskets.guide import Guide
+from duckmine.baskets.tails import frequent_extensions, intersect, positions_after, to_bitmaps
+from duckmine.compute.allocating import empty, with_room, zeros
 from duckmine.compute.arrays import Array
-from duckmine.compute.intrinsics import popcount
+from duckmine.compute.intrinsics import observe
 from duckmine.compute.jit import helper, kernel
 from duckmine.compute.maths import sort_by_key
-
-END = -1
-ONE = np.uint64(1)
-
-
-@kernel
-def count_codes(codes: Array, distinct: int) -> Array:
-    counts = np.zeros(distinct, np.int64)
-    for code in codes:
-        counts[np.uint32(code)] += 1
-    return counts
-
-
-@kernel
-def sort_by_rank(codes: Array, sizes: Array, rank_of: Array, ranks: int) -> tuple[Array, Array]:
-    """`tails` for these baskets, and where each starts. Transposing twice sorts them and shows repeats.
-
-    Codes of rank `ranks` are too rare, and are dropped.
-    """
-    kept, ends = np.empty(len(codes) + 1, np.uint32), np.zeros(ranks + 1, np.uint32)
-    cursors = np.empty(len(sizes) + 1, np.uint32)
-    at = total = np.uint64(0)
-    for basket in range(len(sizes)):
-        cursors[basket] = total
-        for _ in range(sizes[basket]):
-            kept[total] = rank_of[np.uint32(codes[at])]
-            total += np.uint64(kept[total] != ranks)
-            at += ONE
-    cursors[-1] = total
-    for rank in kept[:total]:
-        ends[rank + ONE] += 1
-    for rank in range(ranks):
-        ends[rank + 1] += ends[rank]
-    holders = np.empty(total, np.uint32)
-    for basket in range(len(sizes)):
-        for entry in range(cursors[basket], cursors[basket + 1]):
-            holders[ends[kept[entry]]] = basket
-            ends[kept[entry]] += 1
-        cursors[basket] += basket
-    heads, tails = np.empty(len(sizes), np.int32), np.empty(np.int64(total) + len(sizes), np.int32)
-    for basket in range(len(sizes)):
-        heads[basket] = cursors[basket]
-    begin = np.uint32(0)
-    for rank in range(ranks):
-        previous = -1
-        for holder in holders[begin : ends[rank]]:
-            if holder != previous:
-                tails[cursors[holder]] = rank
-                cursors[holder] += 1
-            previous = holder
-        begin = ends[rank]
-    for cursor in cursors[:-1]:
-        tails[cursor] = END
-    return tails, heads
-
-
-@kernel
-def frequent_extensions(
-    tails: Array, positions: Array, min_count: int, tally: Array, seen: Array
-) -> tuple[Array, Array, int]:
-    """The ranks that follow at least `min_count` positions, their counts, and how many entries were read."""
-    distinct = 0
-    for position in positions:
-        at = np.uint64(position)
-        while tails[at] != END:
-            rank = np.uint32(tails[at])
-            seen[np.uint64(distinct)] = rank
-            distinct += tally[rank] == 0
-            tally[rank] += 1
-            at += ONE
-    ranks, counts = np.empty(distinct, np.int32), np.empty(distinct, np.int32)
-    kept = read = 0
-    for rank in seen[:distinct]:
-        read += tally[rank]
-        if tally[rank] >= min_count:
-            ranks[kept], counts[kept] = rank, tally[rank]
-            kept += 1
-        tally[rank] = 0
-    return ranks[:kept], counts[:kept], read
-
-
-@kernel
-def positions_after(tails: Array, positions: Array, ranks: Array, counts: Array, cursors: Array) -> Array:
-    """For each of `ranks` in turn, the positions just after it. `cursors` is all zero before and after."""
-    total = 1
-    for index in range(len(ranks)):
-        cursors[ranks[index]] = total
-        total += counts[index]
-    # Infrequent ranks all write to entry 0, which spares the loop a branch that cannot be predicted.
-    delivered = np.empty(total, np.int32)
-    for position in positions:
-        at = np.uint64(position)
-        while tails[at] != END:
-            rank = np.uint32(tails[at])
-            at += ONE
-            cursor = cursors[rank]
-            delivered[np.uint32(cursor)] = at
-            cursors[rank] = cursor + (cursor != 0)
-    for rank in ranks:
-        cursors[rank] = 0
-    return delivered[1:]
-
-
-@kernel
-def split_root(tails: Array, heads: Array, items: int, min_count: int) -> tuple[Array, Array, Array]:
-    """The frequent ranks in order, their counts, and their positions."""
-    tally = np.zeros(items, np.int32)
-    ranks, counts, _ = frequent_extensions(tails, heads, min_count, tally, np.empty(items + 1, np.uint32))
-    for index in range(len(ranks)):
-        tally[ranks[index]] = counts[index]
-    kept = 0
-    for rank in range(items):
-        if tally[rank]:
-            ranks[kept], counts[kept] = rank, tally[rank]
-            tally[rank] = 0
-            kept += 1
-    return ranks, counts, positions_after(tails, heads, ranks, counts, tally)
-
-
-@kernel
-def with_room(rows: Array, needed: int) -> Array:
-    if needed <= len(rows):
-        return rows
-    larger = np.empty((2 * needed, rows.shape[1]), rows.dtype)
-    source, target = rows.reshape(-1), larger.reshape(-1)
-    for index in range(len(source)):
-        target[index] = source[index]
-    return larger
 
 
 @helper
 def _record(records: Array, row: int, length: int, rank: int, count: int) -> None:
     records[row, 0], records[row, 1], records[row, 2] = length, rank, count
-
-
-@kernel
-def to_bitmaps(tails: Array, positions: Array, ranks: Array, rows: Array) -> Array:
-    """Row i + 1 has a bit for each position that `ranks[i]` follows. `rows` is all zero before and after."""
-    for index in range(len(ranks)):
-        rows[ranks[index]] = index + 1
-    bitmaps = np.zeros((2 * len(ranks) + 2, (len(positions) + 63) // 64), np.uint64)
-    for index in range(len(positions)):
-        word, bit = np.uint64(index >> 6), ONE << np.uint64(index & 63)
-        at = np.uint64(positions[index])
-        while tails[at] != END:
-            bitmaps[np.uint32(rows[np.uint32(tails[at])]), word] |= bit
-            at += ONE
-    for rank in ranks:
-        rows[rank] = 0
-    return bitmaps
-
-
-@helper
-def intersect(bitmaps: Array, first: int, second: int, target: int) -> int:
-    """Writes what two rows share to row `target`, and counts its bits."""
-    count = 0
-    mine, theirs, both = np.uint64(first), np.uint64(second), np.uint64(target)
-    for word in range(bitmaps.shape[1]):
-        bits = bitmaps[mine, word] & bitmaps[theirs, word]
-        bitmaps[both, word] = bits
-        count += popcount(bits)
-    return count
 
 
 @helper
@@ -260,6 +105,7 @@ def _search_bitmaps(
     records: Array,
     found: int,
     guide: Guide | None,
+    stop: Sequence[int],
 ) -> tuple[Array, int]:
     """Eclat below an itemset of `length` items. The rows of each level are stacked on those of the last."""
     members = np.empty((len(bitmaps), 2), np.int32)
@@ -281,6 +127,8 @@ def _search_bitmaps(
             _record(records, found, length + depth + 1, members[row, 0], members[row, 1])
             found += 1
             if length + depth + 1 < max_length and row + 1 < end:
+                if observe(stop, 0):
+                    return records, found
                 depth += 1
                 nexts[depth] = end
                 ends[depth] = _extend_bitmap(bitmaps, members, row, end, min_count, length + depth + 1, guide)
@@ -307,10 +155,11 @@ def search(
     max_length: int,
     allowance: int,
     guide: Guide | None,
+    stop: Sequence[int],
 ) -> Array:
     """The itemsets whose rarest item is in one of `groups` interleaved groups. Stops once past `allowance`."""
     records, found = np.empty((1024, 3), np.int32), 0
-    scratch, seen = np.zeros(items, np.int32), np.empty(items + 1, np.uint32)
+    scratch, seen = zeros(items, np.int32), empty(items + 1, np.uint32)
     path = np.empty(0 if guide is None else min(items, max_length), np.int32)
     stack = [(1, root_ranks[0], root_positions)][:0]
     begin = 0
@@ -318,7 +167,7 @@ def search(
         if index % groups == group:
             stack.append((1, root_ranks[index], root_positions[begin : begin + root_counts[index]]))
         begin += root_counts[index]
-    while stack and found <= allowance:
+    while stack and found <= allowance and not observe(stop, 0):
         length, rank, positions = stack.pop()
         records = with_room(records, found + 1)
         _record(records, found, length, rank, len(positions))
@@ -347,7 +196,7 @@ def search(
                 _sort_by_stage(guide, ranks, counts)
             bitmaps = to_bitmaps(tails, positions, ranks, scratch)
             records, found = _search_bitmaps(
-                bitmaps, ranks, counts, length, min_count, max_length, allowance, records, found, guide
+                bitmaps, ranks, counts, length, min_count, max_length, allowance, records, found, guide, stop
             )
         else:
             sort_by_key(ranks, counts, len(ranks))

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
-from duckmine.baskets.columns import is_numeric, parsed
-from duckmine.baskets.encoding import Encoding, item_rows, through_dictionary
+from duckmine.baskets.columns import parsed
+from duckmine.baskets.encoding import Encoding, item_rows, side_by_side, through_dictionary
 from duckmine.baskets.measures import rule_measure
 from duckmine.baskets.queries import RuleChoice, rule_rows
 from duckmine.baskets.search import Search, totals
@@ -12,6 +12,7 @@ from duckmine.database.runs import TaskKind
 from duckmine.database.sources import Column, Table
 from duckmine.database.text import literal, render, with_clauses
 from duckmine.errors import Error
+from duckmine.features.inputs import is_number_type
 
 _DAY = 86_400e6
 _COUNTING = TaskKind(
@@ -32,7 +33,7 @@ class Clock:
 
     def time(self) -> str:
         """SQL over `s`. What is not finite is no time."""
-        if is_numeric(self.column):
+        if is_number_type(self.column.type):
             number = f"CAST(s.{self.column.quoted} AS DOUBLE)"
             return f"CASE WHEN isfinite({number}) THEN {number} END"
         if not self.column.type.startswith(("DATE", "TIMESTAMP", "VARCHAR")) or self.column.is_list:
@@ -61,15 +62,21 @@ class Clock:
     def _gap(self, name: str, gap: timedelta | float | None, default: float) -> float:
         if gap is None:
             return default
-        if isinstance(gap, timedelta) == is_numeric(self.column):
-            wanted = "a number" if is_numeric(self.column) else "an interval, such as '30 days'"
+        if isinstance(gap, timedelta) == is_number_type(self.column.type):
+            wanted = "a number" if is_number_type(self.column.type) else "an interval, such as '30 days'"
             raise Error(f"{name} is {gap}, but time is of type {self.column.type}; give {wanted}.")
         return gap / timedelta(microseconds=1) if isinstance(gap, timedelta) else gap
 
 
-def encode_histories(table: Table, customer: Column, item: Column, clock: Clock) -> Encoding:
+def encode_histories(table: Table, customer: Column, item: Column, clock: Clock, memory: float) -> Encoding:
     rows = item_rows(table, customer, item, f", {clock.time()} AS time")
-    return replace(through_dictionary(rows, item.type), baskets=render("basket_histories"))
+    # A row without an item or a time gets the code 0.
+    events = (
+        "SELECT r.basket, coalesce(r.time, 0) AS time, CASE WHEN r.time IS NULL THEN 0 ELSE coalesce(i.code, 0) END "
+        "AS code FROM __dm_rows r LEFT JOIN __dm_items i ON i.item = r.item"
+    )
+    histories = render("basket_histories", events=side_by_side(events, memory))
+    return replace(through_dictionary(table, rows, item.type, memory), baskets=histories)
 
 
 def sequence_rules(search: Search, choice: RuleChoice, clock: Clock) -> str:
@@ -77,7 +84,7 @@ def sequence_rules(search: Search, choice: RuleChoice, clock: Clock) -> str:
         f"{rule_measure('confidence')} >= {literal(choice.min_confidence)} AND "
         f"{rule_measure('lift', baskets='t.baskets')} >= {literal(choice.min_lift)}"
     )
-    gap = "r.gap" if is_numeric(clock.column) else f"r.gap / {literal(_DAY)}"
+    gap = "r.gap" if is_number_type(clock.column.type) else f"r.gap / {literal(_DAY)}"
     return with_clauses(
         *search.encoding.clauses,
         *totals(search),

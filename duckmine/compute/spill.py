@@ -28,21 +28,25 @@ _KEPT_FOR_SMALL = 0.25
 # Two words come before an array's data: the Python object that owns the block, if any, and the data's size.
 _HEADER = 16
 
-_current: contextvars.ContextVar[tuple[Allowance, list[Error]]] = contextvars.ContextVar("allowance")
+_current: contextvars.ContextVar[tuple[Allowance, Callable[[Error], None]]] = contextvars.ContextVar("allowance")
 
 
-def within(allowance: Allowance, work: Callable[[], Result]) -> Result:
-    """The hook holds on this thread, and on those that copy its context."""
+def within(allowance: Allowance, work: Callable[[], Result], give_up: Callable[[], None] = lambda: None) -> Result:
+    """The hook holds on this thread, and on those that copy its context. `give_up` is called if an array is refused."""
     refusals: list[Error] = []
 
+    def refuse(refusal: Error) -> None:
+        refusals.append(refusal.with_traceback(None))
+        give_up()
+
     def hooked() -> Result:
-        _current.set((allowance, refusals))
+        _current.set((allowance, refuse))
         _set_handler(_HANDLER)
         return work()
 
     try:
         return contextvars.copy_context().run(hooked)
-    except MemoryError:
+    except (MemoryError, Error):
         if refusals:
             raise refusals.pop() from None
         raise
@@ -73,11 +77,11 @@ def _block(size: int, allowance: Allowance) -> tuple[object, int]:
 @ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)  # type: ignore[untyped-decorator]
 def _counted(size: int) -> int:
     """The address of a block's header, or 0."""
-    allowance, refusals = _current.get((Allowance(), []))
+    allowance, refuse = _current.get((Allowance(), lambda _: None))
     try:
         owner, address = _block(size, allowance)
     except Error as refusal:
-        refusals.append(refusal.with_traceback(None))
+        refuse(refusal)
         return 0
     except MemoryError:
         return 0

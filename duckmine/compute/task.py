@@ -22,6 +22,10 @@ class Task:
         """Take a batch of the input called `part`."""
         raise NotImplementedError
 
+    def most_bytes(self, fed_bytes: int) -> int:
+        """What its arrays are taken to stay within. While that fits the allowance, they need not be counted."""
+        return 256 * fed_bytes
+
     def compute(self, workers: Workers) -> "pa.Array":
         """The rows of the result, as structs."""
         raise NotImplementedError

@@ -5,8 +5,8 @@ from typing import Any
 
 from duckmine.database import custody
 from duckmine.database.checks import refusing_query
-from duckmine.database.sources import Column, Table, scan
-from duckmine.database.text import identifier, literal, render, struct_fields
+from duckmine.database.sources import Column, Table, file_format, scan
+from duckmine.database.text import identifier, literal, render, setting_bytes, struct_fields
 from duckmine.database.udf import udf
 from duckmine.errors import Error
 from duckmine.functions import FUNCTIONS
@@ -72,7 +72,7 @@ def see_columns(parameter: str, row_type: str) -> str:
 
 
 @udf("generate", "VARCHAR", volatile=False)
-def generate(name: str, arguments: dict[str, Any], database: str) -> str:
+def generate(name: str, arguments: dict[str, Any], database: str, memory_limit: str) -> str:
     try:
         call = FUNCTIONS[name](**arguments)
         assert isinstance(call, TableFunction)
@@ -81,10 +81,11 @@ def generate(name: str, arguments: dict[str, Any], database: str) -> str:
                 parameter,
                 scan(arguments[parameter], as_written=kind.as_written),
                 [Column(*field) for field in struct_fields(getattr(_row_types, parameter)).items()],
+                file_format(arguments[parameter]) == "parquet",
             )
             for parameter, kind in call.sources().items()
             if arguments[parameter] is not None
         }
-        return call.query(Binding(tables, custody.owner_sql(database)))
+        return call.query(Binding(tables, custody.owner_sql(database), setting_bytes(memory_limit) or 0))
     except Error as refusal:
         return refusing_query(refusal)

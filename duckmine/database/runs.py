@@ -6,7 +6,6 @@ that it has ended, and the run is freed.
 """
 
 import json
-import re
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -19,7 +18,7 @@ from duckmine.compute.allowance import Allowance
 from duckmine.compute.task import Task
 from duckmine.compute.workers import Workers
 from duckmine.database import custody
-from duckmine.database.text import identifier, literal, render
+from duckmine.database.text import identifier, literal, render, setting_bytes
 from duckmine.database.udf import Batch, udf, whole
 from duckmine.errors import Error
 
@@ -27,8 +26,8 @@ POLL_SECONDS = 0.1
 PAUSE_AFTER_SECONDS = 0.5
 # Counted, not timed, so that suspending the whole process is no silence.
 _MISSED_POLLS = 15
-# A task's arrays are taken to stay within this many times its input. While that fits, they need not be counted.
-_GROWTH = 256
+# The rows of a result that one row of a call of `take` stands for. DuckDB holds a call's 2,048 outside its limit.
+_SLICE_ROWS = 32
 
 _TASKS: dict[str, str] = {}
 
@@ -54,6 +53,7 @@ class TaskKind:
 class _Run:
     def __init__(self, task: Task, threads: int) -> None:
         self.result: Batch = None
+        self.rows_taken, self.taking = 0, threading.Lock()
         self.failure: BaseException | None = None
         self.workers = Workers(threads, self._checkpoint, task.allowance.memory)
         self._task: Task | None = task
@@ -98,10 +98,10 @@ class _Run:
     def _compute(self, task: Task) -> None:
         compute = partial(task.compute, self.workers)
         try:
-            if self._fed_bytes * _GROWTH > task.allowance.memory:
+            if task.most_bytes(self._fed_bytes) > task.allowance.memory:
                 from duckmine.compute import spill
 
-                compute = partial(spill.within, task.allowance, compute)
+                compute = partial(spill.within, task.allowance, compute, self.abandon)
             result = compute()
             self._checkpoint()  # A kernel that was told to stop may have returned a part of its result.
             self.result = result
@@ -131,15 +131,9 @@ def open_run(
     owner: dict[str, Any], kind: str, options: str, threads: int, memory: str, folder: str, disk: str, encrypted: bool
 ) -> int:
     task = resolve_name(_TASKS[kind])(json.loads(options))
-    task.allowance = Allowance(_bytes(memory) or 0, folder, _bytes(disk), encrypted)
+    task.allowance = Allowance(setting_bytes(memory) or 0, folder, setting_bytes(disk), encrypted)
     run = _Run(task, threads)
     return custody.hold(owner, run, run.abandon)
-
-
-def _bytes(setting: str) -> float | None:
-    """A size as DuckDB shows it; None for a share of the disk."""
-    size = re.fullmatch(r"([\d.]+) (?:bytes?|([KMGTP])iB)", setting)
-    return size and float(size[1]) * 1024 ** " KMGTP".index(size[2] or " ")
 
 
 @udf("feed", "BIGINT", arrow=True)
@@ -171,12 +165,29 @@ def wait(handle: int) -> str | None:
     raise run.failure
 
 
+@udf("slices", "BIGINT")
+def slices(handle: int) -> int:
+    rows = len(custody.get(handle).result)
+    if not rows:
+        custody.release(handle)
+    return -(-rows // _SLICE_ROWS)
+
+
 def take(handles: Batch) -> Batch:
+    """The next slice of its run's result, for each row."""
+    import numpy as np
     import pyarrow as pa
 
-    from duckmine.compute.arrays import starts, to_lists
+    from duckmine.compute.arrays import starts, to_lists, view
 
-    results = [custody.get(handle).result for handle in handles.to_pylist()]
-    for handle in handles.to_pylist():
-        custody.release(handle)
-    return to_lists(starts(list(map(len, results))), results[0] if len(results) == 1 else pa.concat_arrays(results))
+    numbers, pieces, lengths = view(whole(handles), "int64"), [], []
+    for same in np.split(numbers, np.flatnonzero(numbers[1:] != numbers[:-1]) + 1):
+        run: _Run = custody.get(handle := int(same[0]))
+        with run.taking:
+            piece = run.result.slice(run.rows_taken, len(same) * _SLICE_ROWS)
+            run.rows_taken += len(piece)
+        if run.rows_taken == len(run.result):
+            custody.release(handle)
+        pieces.append(piece)
+        lengths.append(np.minimum(_SLICE_ROWS, len(piece) - _SLICE_ROWS * np.arange(len(same))))
+    return to_lists(starts(np.concatenate(lengths)), pieces[0] if len(pieces) == 1 else pa.concat_arrays(pieces))

@@ -119,6 +119,8 @@ class Table:
     parameter: str
     scan: str
     columns: Sequence[Column]
+    repeatable: bool = False
+    """A second scan is cheap and gives the same rows. A name may be that of a view or a stream, so it is not."""
 
     def find(self, name: str) -> Column | None:
         exact = (column for column in self.columns if column.name == name)

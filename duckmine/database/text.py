@@ -104,3 +104,9 @@ def struct_fields(struct_type: str) -> dict[str, str]:
 
 def _unquoted(name: str) -> str:
     return name[1:-1].replace('""', '"') if name.startswith('"') else name
+
+
+def setting_bytes(setting: str) -> float | None:
+    """A size as DuckDB shows it; None for a share of the disk."""
+    size = re.fullmatch(r"([\d.]+) (?:bytes?|([KMGTP])iB)", setting)
+    return size and float(size[1]) * 1024 ** " KMGTP".index(size[2] or " ")

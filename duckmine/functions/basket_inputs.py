@@ -9,6 +9,7 @@ from duckmine.baskets.enriching import Extras, encode_cells, encode_items
 from duckmine.baskets.search import DEFAULT_MAX_RESULTS, Search
 from duckmine.database.sources import Column, Table, is_csv
 from duckmine.errors import Error
+from duckmine.features.inputs import is_number_type
 from duckmine.functions.declaration import Binding, Function
 from duckmine.functions.parameters import Choice, Kind, ListOf, Number, Source, Struct, Text, Whole
 
@@ -79,7 +80,7 @@ class Baskets(Function):
 
     def encoding(self, binding: Binding, quantity: str | None, max_basket_size: int | None) -> Encoding:
         table = columns.purchases(binding.tables["source"], quantity)
-        return encode(table, *self.basket_and_item(table), max_basket_size)
+        return encode(table, *self.basket_and_item(table), max_basket_size, binding.memory)
 
 
 class Frequent(Baskets):
@@ -147,7 +148,7 @@ class Frequent(Baskets):
             table.column("item_label", self.item_label) if self.item_label else None,
         )
         if self.basket is None and self.item is None:
-            return self._whole_rows(table, extras)
+            return self._whole_rows(table, extras, binding.memory)
         if self.bins:
             raise Error(f"bins is {self.bins}, but it is for tables whose rows are baskets; leave out basket and item.")
         if extras == Extras():
@@ -155,9 +156,9 @@ class Frequent(Baskets):
         basket, item = self.basket_and_item(table)
         if extras.label and basket is None:
             raise Error(f"item_label is {self.item_label!r}, but item holds lists; give one row per basket and item.")
-        return encode_items(table, basket, item, extras, self.max_basket_size)
+        return encode_items(table, basket, item, extras, self.max_basket_size, binding.memory)
 
-    def _whole_rows(self, table: Table, extras: Extras) -> Encoding:
+    def _whole_rows(self, table: Table, extras: Extras, memory: float) -> Encoding:
         for name in ("virtual_items", "item_label"):
             if value := getattr(self, name):
                 raise Error(
@@ -170,6 +171,6 @@ class Frequent(Baskets):
         bins = {table.column("bins", name): edges for name, edges in (self.bins or {}).items()}
         from_csv = is_csv(self.source)
         for column, edges in bins.items():
-            if not edges or not (columns.is_numeric(column) or from_csv):
+            if not edges or not (is_number_type(column.type) or from_csv):
                 raise Error(f"bins.{column.name} is {edges}, but it takes a column of numbers and at least one edge.")
-        return encode_cells(table, items, bins, extras, self.max_basket_size, numbers_are_text=from_csv)
+        return encode_cells(table, items, bins, extras, self.max_basket_size, memory, numbers_are_text=from_csv)

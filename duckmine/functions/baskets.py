@@ -1,5 +1,7 @@
 """The functions that mine baskets."""
 
+import math
+from dataclasses import replace
 from typing import Annotated, Any
 
 from duckmine.baskets import queries
@@ -154,4 +156,5 @@ class RulesSql(RuleMining, ValueFunction):
             check_nameable(name, getattr(self, name) or "")
 
     def query(self, binding: Binding) -> str:
-        return f"SELECT {literal(self.rules(binding, 'sql'))}"
+        elsewhere = replace(binding, memory=math.inf)  # This database's limit says nothing of the other's.
+        return f"SELECT {literal(self.rules(elsewhere, 'sql'))}"

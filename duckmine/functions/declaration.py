@@ -39,6 +39,8 @@ class Binding:
     tables: Mapping[str, Table]
     owner: str
     """SQL for the owner of whatever the query keeps in Python; see `database.custody`."""
+    memory: float = float("inf")
+    """DuckDB's `memory_limit`, in bytes. It may choose a plan, but never change a result."""
 
 
 @dataclass_transform()

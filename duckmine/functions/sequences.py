@@ -86,7 +86,7 @@ class SequenceRules(TableFunction):
             raise Error(f"item is {item.name!r}, which holds lists; unnest it to one row per item.")
         assert not isinstance(self.min_gap, str) and not isinstance(self.max_gap, str)
         clock = sequences.Clock(time, self.min_gap, self.max_gap)
-        encoding = sequences.encode_histories(table, customer, item, clock)
+        encoding = sequences.encode_histories(table, customer, item, clock, binding.memory)
         support = self.min_support or (DEFAULT_SUPPORT if self.min_support is None and self.min_count is None else 0.0)
         search = Search(
             encoding, [support], self.min_count or 1, self.max_length, self.max_results, self.engine, binding.owner
