@@ -17,6 +17,7 @@ from duckmine.functions import using as _using
 from duckmine.functions.help import Help as _Help
 from duckmine.model import Model, as_model, load
 from duckmine.python import as_relation, as_row_values, as_value, python_function
+from duckmine.report import plot
 
 cooccurrence = python_function(_baskets.Cooccurrence, as_relation)
 itemsets = python_function(_baskets.Itemsets, as_relation)
@@ -85,6 +86,7 @@ __all__ = [
     "load",
     "mlp",
     "neighbors",
+    "plot",
     "predict",
     "probability",
     "read",

@@ -3,7 +3,7 @@
 import html
 import json
 import logging
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
@@ -12,7 +12,11 @@ from duckmine.database.sources import scan
 from duckmine.errors import Error, listing
 from duckmine.functions import FUNCTIONS
 from duckmine.models.scoring import check_model_columns
-from duckmine.python import as_row_values, as_value
+from duckmine.python import Relation, as_relation, as_row_values, as_value
+from duckmine.report import plot
+
+if TYPE_CHECKING:
+    from duckmine.report.page import Page
 
 _SHOWN_PARTS = 15
 _FACTS = ("method", "task", "summary", "rows", "notes", "features", "options", "digest")
@@ -77,19 +81,22 @@ class Model:
     def describe(self) -> DuckDBPyRelation:
         return self._call("describe", None)
 
-    def importance(self, source: Any = None, *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
-        return self._call("importance", con, source=source)
+    def importance(self, source: Any = None, *, con: DuckDBPyConnection | None = None) -> Relation:
+        return as_relation(self._call("importance", con, source=source))
 
     def evaluate(self, source: Any, *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
         return self._call("evaluate", con, source=source)
 
-    def confusion(self, source: Any, *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
-        return self._call("confusion", con, source=source)
+    def confusion(self, source: Any, *, con: DuckDBPyConnection | None = None) -> Relation:
+        return as_relation(self._call("confusion", con, source=source))
 
     def to_sql(
         self, source: str, label: Any = None, dialect: str = "duckdb", *, con: DuckDBPyConnection | None = None
     ) -> str:
         return str(as_value(self._call("to_sql", con, source=source, label=label, dialect=dialect)))
+
+    def plot(self, source: Any = None, label: Any = None, *, con: DuckDBPyConnection | None = None) -> "Page":
+        return plot(self, source, label, con=con or (self._con if isinstance(source, str) else None))
 
     def _call(self, function: str, con: DuckDBPyConnection | None, **arguments: Any) -> DuckDBPyRelation:
         by_name = any(isinstance(arguments.get(name), str) for name in ("source", "row"))

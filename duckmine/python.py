@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, cast
 
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
@@ -10,13 +10,27 @@ from duckmine.database.calls import run
 from duckmine.errors import Error
 from duckmine.functions.declaration import REQUIRED, Function
 from duckmine.functions.manual import docstring
+from duckmine.report import plot
+
+if TYPE_CHECKING:
+    from duckmine.report.page import Page
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
 
-def as_relation(result: DuckDBPyRelation) -> DuckDBPyRelation:
-    return result
+class Relation(DuckDBPyRelation):
+    """A DuckDB relation that can also draw itself. Those derived from it are DuckDB's own; see `duckmine.plot`."""
+
+    __slots__ = ()
+
+    def plot(self) -> "Page":
+        return plot(self)
+
+
+def as_relation(result: DuckDBPyRelation) -> Relation:
+    result.__class__ = Relation  # DuckDB's relations have no constructor.
+    return cast(Relation, result)
 
 
 def as_value(result: DuckDBPyRelation) -> Any:

@@ -7,6 +7,6 @@ __dm_series AS MATERIALIZED (
     SELECT d.series, row_number() OVER (ORDER BY d.series ASC NULLS LAST) - 1 AS number
     FROM (SELECT p.series FROM __dm_points p GROUP BY p.series) d
 )
-SELECT $series_column $result_time AS "time", f.forecast, f.lower, f.upper, f.method, f.notes
+SELECT $series_column $result_time AS "time", f.forecast, f.lower, f.upper, f.method, f.notes$actual
 FROM ($run) f JOIN __dm_series s ON s.number = f.series
 ORDER BY f.series ASC, f.time ASC

@@ -4,7 +4,7 @@ from argparse import SUPPRESS, ArgumentParser, Namespace
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from duckmine.cli import sharing
+from duckmine.cli import reporting, sharing
 from duckmine.errors import Error, remedy
 from duckmine.functions import FUNCTIONS, manual
 from duckmine.functions.declaration import REQUIRED, Function, Parameter
@@ -26,6 +26,7 @@ def parse(arguments: Sequence[str]) -> Namespace:
     sql.add_argument("query", help="One or more statements; the result of the last is shown.")
     _add_storage(sql)
     sharing.add_commands(commands)
+    reporting.add_commands(commands)
     for name, function in FUNCTIONS.items():
         command = commands.add_parser(
             name, help=function.summary(), description=manual.description(function), allow_abbrev=False

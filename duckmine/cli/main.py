@@ -8,7 +8,7 @@ from pathlib import Path
 import duckdb
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
-from duckmine.cli import inputs, outputs, sharing
+from duckmine.cli import inputs, outputs, reporting, sharing
 from duckmine.cli.arguments import function_arguments, parse
 from duckmine.cli.progress import run_with_progress
 from duckmine.database import calls
@@ -23,8 +23,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         options = parse(sys.argv[1:] if arguments is None else arguments)
-        if options.command in sharing.COMMANDS:
-            sharing.COMMANDS[options.command](options)
+        if command := (sharing.COMMANDS | reporting.COMMANDS).get(options.command):
+            command(options)
             return 0
         with calls.refusals(), _open(options) as con:
             function = FUNCTIONS.get(options.command)

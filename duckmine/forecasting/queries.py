@@ -28,7 +28,8 @@ _RESULT_NAMES = ("time", "forecast", "lower", "upper", "method", "notes")
 _FORECAST = TaskKind(
     "forecast",
     "duckmine.forecasting.task:Forecast",
-    "series BIGINT, time BIGINT, forecast DOUBLE, lower DOUBLE, upper DOUBLE, method VARCHAR, notes VARCHAR",
+    "series BIGINT, time BIGINT, forecast DOUBLE, lower DOUBLE, upper DOUBLE, method VARCHAR, notes VARCHAR, "
+    "actual DOUBLE",
 )
 
 
@@ -37,7 +38,7 @@ def forecast(table: Table, owner: str, options: dict[str, Any]) -> str:
     series = table.column("series", options["series"]) if options["series"] else None
     if not is_number_type(value.type):
         raise Error(f"value names {value.name!r}, which is {value.type}; cast it to a number.")
-    if series and series.name.lower() in _RESULT_NAMES:
+    if series and series.name.lower() in (*_RESULT_NAMES, *["actual"] * bool(options["history"])):
         raise Error(f"series names {series.name!r}, which is also a column of the result; rename it.")
     if series in (time, value) or time == value:
         repeated = time if time in (series, value) else value
@@ -52,6 +53,7 @@ def forecast(table: Table, owner: str, options: dict[str, Any]) -> str:
         value=value.quoted,
         series_column=f"s.series AS {series.quoted}," if series else "",
         result_time=from_number,
+        actual=", f.actual" if options["history"] else "",
         run=_FORECAST.query(owner, options | {"dated": dated}, {"source": render("forecast_points")}),
     )
 

@@ -35,20 +35,22 @@ class Forecast(Gathering):
         if season > history.length:
             raise Error(f"season is {season:,}, but the history has only {history.length:,} steps; lower it.")
 
-        columns, methods = np.full((3, len(grid), horizon), np.nan), np.full(len(grid), None, object)
-        columns[:, present], methods[present] = self._extend(history, workers)
+        past = min(options["history"], history.length)
+        columns, methods = np.full((4, len(grid), past + horizon), np.nan), np.full(len(grid), None, object)
+        columns[:3, present, past:], methods[present] = self._extend(history, workers)
+        columns[3, :, :past] = grid[:, history.length - past :]
         shape = f"Step {timeline}, {f'season {season}' if season > 1 else 'no season'}."
         if timeline.ends_early(times[usable]):
             shape += " The last period looks unfinished; if it is, filter it out."
-        for number in np.flatnonzero(present & np.isnan(columns[1, :, 0])).tolist():
+        for number in np.flatnonzero(present & np.isnan(columns[1, :, past])).tolist():
             notes[number].append("Too little history for an interval.")
-        owner = np.arange(len(grid)).repeat(horizon)
+        owner = np.arange(len(grid)).repeat(past + horizon)
         return to_struct(
             series=to_arrow(owner),
-            time=to_arrow(np.tile(timeline.times(history.length + np.arange(horizon)), len(grid))),
+            time=to_arrow(np.tile(timeline.times(history.length + np.arange(-past, horizon)), len(grid))),
             **{
                 name: to_doubles(each.ravel())
-                for name, each in zip(("forecast", "lower", "upper"), columns, strict=True)
+                for name, each in zip(("forecast", "lower", "upper", "actual"), columns, strict=True)
             },
             method=to_text(methods.tolist()).take(to_arrow(owner)),
             notes=to_text([" ".join([shape, *each]) for each in notes]).take(to_arrow(owner)),

@@ -23,7 +23,7 @@ class Forecast(TableFunction):
     """
 
     function_name = "forecast"
-    returns = "the series column if there is one, then `time, forecast, lower, upper, method, notes`"
+    returns = "any series column, then `time, forecast, lower, upper, method, notes`, and `actual` with `history`"
     example = "FROM duckmine.forecast('customers', time := 'joined', value := 'lines', horizon := 3, step := 'month')"
 
     source: Annotated[Any, Source("The history.")]
@@ -46,6 +46,7 @@ class Forecast(TableFunction):
         Choice("What a time without a row is: `auto` is zero if rows often share a time.", "auto", "zero", "unknown"),
     ] = "auto"
     seed: Annotated[int, Whole("Chooses among the estimator's random results.")] = 0
+    history: Annotated[int, Whole("How many past steps to give too, with their values in `actual`.", 0, 10_000)] = 0
 
     def check(self) -> None:
         self._estimator()

@@ -37,7 +37,8 @@ def learn(training: Training) -> Predictor:
     binned = bin_cases(training.cases, training.schema.features, bins, workers, training.last_use)
     stops_early = options["early_stopping"] and count >= 10 * _FOLDS
     rounds = options["trees"] or (_MOST_ROUNDS if stops_early else _DEFAULT_ROUNDS)
-    everyone, facts = np.arange(count), {}
+    everyone = np.arange(count)
+    losses: Array = np.zeros(0)
     dealt = dealing_order(training.target, bool(training.classes and stops_early))
 
     def holding_out(rows: Array, workers: Workers) -> _Booster:
@@ -45,28 +46,29 @@ def learn(training: Training) -> Predictor:
 
     if stops_early and count >= _HOLD_OUT_FROM:
         booster = holding_out(dealt[9::10], workers)
-        rounds, facts["held_out_loss"] = _best_rounds([booster], rounds, workers)
+        rounds, losses = _best_rounds([booster], rounds, workers)
         training.notes.append("A tenth of the rows chose the number of trees, and was not learned from.")
     else:
         if stops_early:
             trials = [holding_out(dealt[fold::_FOLDS], workers.alone()) for fold in range(_FOLDS)]
-            rounds, facts["held_out_loss"] = _best_rounds(trials, rounds, workers)
+            rounds, losses = _best_rounds(trials, rounds, workers)
         booster = _Booster(training, binned, everyone, everyone[:0], workers)
         booster.advance_to(rounds)
     trees, values = zip(*booster.trees[: rounds * len(booster.base)], strict=True)
-    state = {"link": _LINKS[booster.link], "base": booster.base.tolist(), "facts": facts}
+    facts = {"held_out_loss": float(losses[rounds - 1])} if stops_early else {}
+    state = {"link": _LINKS[booster.link], "base": booster.base.tolist(), "facts": facts, "held_out_losses": losses}
     return Ensemble(training.schema, assemble(trees, values, binned) | state)
 
 
-def _best_rounds(boosters: list["_Booster"], most: int, workers: Workers) -> tuple[int, float]:
-    """Boost until the loss on held-out rows has not fallen for a while."""
+def _best_rounds(boosters: list["_Booster"], most: int, workers: Workers) -> tuple[int, Array]:
+    """Boost until the loss on held-out rows has not fallen for a while. Gives the best round, and each one's loss."""
     done = best = 0
     while done < most and done < best + _PATIENCE:
         done = min(most, best + _PATIENCE + _PATIENCE // 2)
         workers.map(partial(_Booster.advance_to, rounds=done), boosters)
         losses = np.mean([booster.losses for booster in boosters], axis=0)
         best = int(np.flatnonzero(losses <= losses.min() + 1e-4 * losses[0])[0]) + 1
-    return best, float(losses[best - 1])
+    return best, losses
 
 
 @dataclass
