@@ -162,6 +162,16 @@ def test_the_command_replaces_its_file_whole_or_not_at_all(con, tmp_path, monkey
     assert sorted(os.listdir()) == ["model.parquet", "page.html", "rows.parquet"]
 
 
+def test_a_source_file_is_read_as_by_any_function(con, tmp_path):
+    model, rows = (
+        duckmine.tree("people", "tier", features=["spend"], con=con),
+        con.sql("SELECT spend, tier FROM others"),
+    )
+    lines = [f"{spend:.17f};{tier}".replace(".", ",") for spend, tier in rows.fetchall()]
+    (tmp_path / "rows.csv").write_text("\n".join(["Spend;Tier", *lines]), encoding="utf-16")
+    assert model.plot(tmp_path / "rows.csv").facts == model.plot("others").facts
+
+
 def test_without_the_extra_the_error_says_what_to_install(tmp_path):
     code = "import sys; sys.modules['altair'] = None; from duckmine.cli.main import main; sys.exit(main())"
     command = [sys.executable, "-c", code, "report", "x", "--output", "x.html"]

@@ -27,6 +27,7 @@ def parse(arguments: Sequence[str]) -> Namespace:
     _add_storage(sql)
     sharing.add_commands(commands)
     reporting.add_commands(commands)
+    _add_csv(commands.choices["report"])
     for name, function in FUNCTIONS.items():
         command = commands.add_parser(
             name, help=function.summary(), description=manual.description(function), allow_abbrev=False

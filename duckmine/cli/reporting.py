@@ -4,10 +4,12 @@ import os
 from argparse import Namespace
 from typing import Any
 
+from duckmine.cli.inputs import with_files
 from duckmine.cli.progress import run_with_progress
 from duckmine.database.calls import refusals
 from duckmine.database.registration import connect
 from duckmine.errors import Error
+from duckmine.functions.evaluation import Evaluate
 from duckmine.report import check_page_path, plot
 
 
@@ -26,8 +28,9 @@ def _report(options: Namespace) -> None:
         raise Error(f"--db is {options.db!r}, but there is no such file.")
     if options.db is not None and os.path.exists(options.output) and os.path.samefile(options.db, options.output):
         raise Error(f"--output is {options.output!r}, which is also an input; choose another file.")
+    source = with_files(Evaluate, {"source": options.source}, options)["source"]
     with refusals(), connect() if options.db is None else connect(options.db, read_only=True) as con:
-        page = run_with_progress(lambda: plot(options.name, options.source, options.label, con=con), con)
+        page = run_with_progress(lambda: plot(options.name, source, options.label, con=con), con)
     page.save(options.output)
     print(f"Wrote {options.output}, with {len(page.figures)} figure(s).")
 

@@ -21,8 +21,16 @@ from duckmine.functions.declaration import Function, RowFunction, ValueFunction
 
 def run(function: type[Function], arguments: Mapping[str, Any], con: DuckDBPyConnection | None) -> DuckDBPyRelation:
     """The function's result, computed once. A scalar's is one row of one column."""
+    con = connection(con, *(arguments.get(name) for name in function.sources()))
+    with prepared(function, arguments, con) as call:
+        text = call_text(call, catalog_of(con))
+        return interruptibly(lambda: con.sql(text).materialize(), con)
+
+
+@contextmanager
+def prepared(function: type[Function], arguments: Mapping[str, Any], con: DuckDBPyConnection) -> Iterator[Function]:
+    """The call, with each source as a name or a query that holds until the block ends."""
     sources = function.sources()
-    con = connection(con, *(arguments.get(name) for name in sources))
     with refusals(), ExitStack() as cleanup:
         plain = {
             name: cleanup.enter_context(named(value, con)) if name in sources else _plain(value)
@@ -35,8 +43,7 @@ def run(function: type[Function], arguments: Mapping[str, Any], con: DuckDBPyCon
             from duckmine.files.reading import as_queries
 
             call = function(**plain | cleanup.enter_context(as_queries(call, files, con)))
-        text = call_text(call, catalog_of(con))
-        return interruptibly(lambda: con.sql(text).materialize(), con)
+        yield call
 
 
 def _files_to_read(call: Function, given: Mapping[str, File]) -> dict[str, File]:

@@ -4,6 +4,7 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from duckmine.database import calls
 from duckmine.errors import Error
+from duckmine.functions.evaluation import Evaluate
 from duckmine.model import Model
 from duckmine.models import loading, storage
 from duckmine.models.clusters.segments import Segments
@@ -27,7 +28,7 @@ _NAMES = {
 }
 
 
-def page(model: Model, source: str | None, label: object, con: DuckDBPyConnection) -> Page:
+def page(model: Model, source: object, label: object, con: DuckDBPyConnection) -> Page:
     fitted = loading.already_loaded(model.digest) or storage.load(model.relation().select("payload").fetchall()[0][0])
     predictor, task = fitted.predictor, fitted.schema.task
     if label is not None and task != "classification":
@@ -42,8 +43,8 @@ def page(model: Model, source: str | None, label: object, con: DuckDBPyConnectio
     elif isinstance(predictor, Segments):
         made.figures += segments.figures(predictor)
     if source is not None:
-        with calls.named(model, con) as name:
-            trial = Trial(fitted, name, source, con)
+        with calls.prepared(Evaluate, {"model": model, "source": source}, con) as call:
+            trial = Trial(fitted, call.arguments()["model"], call.arguments()["source"], con)
             if task == "classification":
                 classes.judge(made, trial, place)
             else:

@@ -1,7 +1,6 @@
 """Telling a model or a result by its columns."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
 from typing import Any
 
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
@@ -32,21 +31,16 @@ def page_of(subject: Any, source: Any, label: Any, con: DuckDBPyConnection | Non
     if label is not None and source is None:
         raise Error(f"label is {label!r}, but its curves need rows; pass a source too, or leave label out.")
     con = calls.connection(con, source, subject)
-    with calls.refusals(), ExitStack() as cleanup:
-
-        def name_of(parameter: str, value: Any) -> str:
-            if not isinstance(name := cleanup.enter_context(calls.named(value, con)), str):
-                raise Error(f"{parameter} is of type {type(value).__name__}; pass a table's name, a query or a frame.")
-            return name
-
-        name, rows = name_of("subject", subject), None if source is None else name_of("source", source)
+    with calls.refusals(), calls.named(subject, con) as name:
+        if not isinstance(name, str):
+            raise Error(f"subject is of type {type(subject).__name__}; pass a table's name, a query or a frame.")
         result = con.sql(f"FROM {scan(name)}")
         if "format_version" in result.columns:
-            return interruptibly(lambda: models.page(load(name, con), rows, label, con), con)
-        return interruptibly(lambda: _result_page(result, rows), con)
+            return interruptibly(lambda: models.page(load(name, con), source, label, con), con)
+        return interruptibly(lambda: _result_page(result, source), con)
 
 
-def _result_page(result: DuckDBPyRelation, source: str | None) -> Page:
+def _result_page(result: DuckDBPyRelation, source: Any) -> Page:
     for function, (columns, page) in _RESULTS.items():
         if set(columns.split()) <= set(result.columns):
             if source is not None:
