@@ -1,11 +1,14 @@
 WITH RECURSIVE
 -- Opened at execution, not at bind time, so each execution of a prepared statement has its own run.
 __dm_run AS MATERIALIZED (
-    SELECT __duckmine_open(
-        $owner, '$task', $options, current_setting('threads'), current_setting('memory_limit'),
-        current_setting('temp_directory'), current_setting('max_temp_directory_size'),
-        current_setting('temp_file_encryption')
-    ) AS handle
+    SELECT __duckmine_open($owner, '$task', $options, struct_pack(
+        threads := current_setting('threads'),
+        memory_limit := current_setting('memory_limit'),
+        temp_directory := current_setting('temp_directory'),
+        max_temp_directory_size := current_setting('max_temp_directory_size'),
+        temp_file_encryption := current_setting('temp_file_encryption'),
+        shows_progress := current_setting('enable_progress_bar') AND current_setting('enable_progress_bar_print')
+    )) AS handle
 ),
 -- One short wait an iteration lets an interrupt through. Reading the counts makes the feeds finish first.
 __dm_wait(handle, refusal) AS (

@@ -16,7 +16,7 @@ import duckmine
 from duckmine.compute import spill
 from duckmine.compute.allowance import DISK, MEMORY, Allowance
 from duckmine.compute.workers import Workers
-from duckmine.database import custody
+from duckmine.database import custody, progress, runs
 
 LIMIT = "24MB"
 CALLS = {
@@ -150,7 +150,7 @@ def test_an_interrupted_query_frees_its_run_without_another_call(small, people):
     intact, before = keeps_the_earlier_model(small, people), DISK.used
 
     def growing():
-        return "growing" in duckmine.database.runs.activity()
+        return "growing" in runs.activity()
 
     threading.Thread(target=lambda: eventually(growing) and small.interrupt()).start()
     with pytest.raises(duckdb.InterruptException):
@@ -184,3 +184,12 @@ def test_arrays_in_files_behave_as_any_other(tmp_path):
     assert not list(tmp_path.iterdir())
     del zeros, grown, mapped
     assert not files_in_use(tmp_path)
+
+
+def test_progress_follows_duckdbs_setting(con, people, capsys, monkeypatch):
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
+    for shown in (False, True):
+        con.execute(f"SET enable_progress_bar = {shown}").complete()
+        digest(con, CALLS["kmeans"], people)
+        said = capsys.readouterr().err
+        assert ("duckmine: reading, " in said and said.endswith(" \r")) == shown

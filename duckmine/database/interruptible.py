@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from duckdb import DuckDBPyConnection
 
-from duckmine.database.registration import free_leftovers
+from duckmine.database.registration import catalog_of, free_leftovers
 
 Result = TypeVar("Result")
 
@@ -20,7 +20,7 @@ def interruptibly(
     try:
         return _on_a_thread(work, con, tick) if threading.current_thread() is threading.main_thread() else work()
     except BaseException:
-        free_leftovers(con)
+        free_leftovers(con, catalog_of(con))
         raise
 
 

@@ -69,10 +69,10 @@ def catalog_of(con: DuckDBPyConnection) -> str:
     return _catalogs[con]
 
 
-def free_leftovers(con: DuckDBPyConnection) -> None:
+def free_leftovers(con: DuckDBPyConnection, catalog: str) -> None:
     """After a failed query, free what it held. If its transaction is aborted, the next call will."""
     with suppress(duckdb.Error):
-        con.sql(f"SELECT {identifier(catalog_of(con))}.{_MARKER_SCHEMA}.move_on()").fetchall()
+        con.sql(f"SELECT {identifier(catalog)}.{_MARKER_SCHEMA}.move_on()").fetchall()
 
 
 def _schemas(cursor: DuckDBPyConnection) -> list[tuple[str, str]]:

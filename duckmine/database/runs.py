@@ -18,6 +18,7 @@ from duckmine.compute.allowance import Allowance
 from duckmine.compute.task import Task
 from duckmine.compute.workers import Workers
 from duckmine.database import custody
+from duckmine.database.progress import Progress
 from duckmine.database.text import identifier, literal, render, setting_bytes
 from duckmine.database.udf import Batch, udf, whole
 from duckmine.errors import Error
@@ -51,14 +52,15 @@ class TaskKind:
 
 
 class _Run:
-    def __init__(self, task: Task, threads: int) -> None:
+    def __init__(self, task: Task, threads: int, progress: Progress | None) -> None:
         self.result: Batch = None
         self.rows_taken, self.taking = 0, threading.Lock()
         self.failure: BaseException | None = None
         self.workers = Workers(threads, self._checkpoint, task.allowance.memory)
         self._task: Task | None = task
         self._thread: threading.Thread | None = None
-        self._fed_bytes = self._missed_polls = 0
+        self._fed_rows = self._fed_bytes = self._missed_polls = 0
+        self._progress = progress
         self._polled = time.monotonic()
         self._answered, self._watched = threading.Event(), False
 
@@ -67,6 +69,9 @@ class _Run:
             if task := self._task:
                 task.feed(labelled.type.field(0).name, labelled.field(0))
                 self._fed_bytes += labelled.get_total_buffer_size()
+                self._fed_rows += len(labelled)
+                if self._progress:
+                    self._progress.show(self.activity)
         except Error as refusal:
             self.failure, self._task = Error(str(refusal)), None
 
@@ -84,10 +89,18 @@ class _Run:
         elif not self._watched:
             self._watched = True
             threading.Thread(target=self._watch, args=[give_up], daemon=True).start()
+        if self._progress:
+            self._progress.show(self.activity)
         return self._answered.is_set()
+
+    @property
+    def activity(self) -> str:
+        return f"reading, {self._fed_rows:,} rows so far" if self._task else self.workers.activity or "computing"
 
     def abandon(self) -> None:
         self.workers.stop[0], self._task, self.result = 1, None, None
+        if self._progress:
+            self._progress.clear()
 
     def _watch(self, give_up: Callable[[], None]) -> None:
         while not self._answered.wait(POLL_SECONDS):
@@ -109,8 +122,6 @@ class _Run:
             self.failure = Error(str(refusal))  # Without the frames, which hold arrays.
         except BaseException as failure:
             self.failure = failure
-        finally:
-            self.workers.activity = ""
 
     def _checkpoint(self) -> None:
         while not self.workers.stop[0]:
@@ -122,17 +133,19 @@ class _Run:
 
 def activity() -> str:
     """What the running tasks are doing."""
-    workers = (run.workers for run in custody.held() if isinstance(run, _Run))
-    return "; ".join(each.activity for each in workers if each.activity)
+    return "; ".join(run.activity for run in custody.held() if isinstance(run, _Run))
 
 
 @udf("open", "BIGINT")
-def open_run(
-    owner: dict[str, Any], kind: str, options: str, threads: int, memory: str, folder: str, disk: str, encrypted: bool
-) -> int:
+def open_run(owner: dict[str, Any], kind: str, options: str, settings: dict[str, Any]) -> int:
     task = resolve_name(_TASKS[kind])(json.loads(options))
-    task.allowance = Allowance(setting_bytes(memory) or 0, folder, setting_bytes(disk), encrypted)
-    run = _Run(task, threads)
+    task.allowance = Allowance(
+        setting_bytes(settings["memory_limit"]) or 0,
+        settings["temp_directory"],
+        setting_bytes(settings["max_temp_directory_size"]),
+        settings["temp_file_encryption"],
+    )
+    run = _Run(task, settings["threads"], Progress(rewrites=True) if settings["shows_progress"] else None)
     return custody.hold(owner, run, run.abandon)
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from duckmine.database.registration import free_leftovers
 from duckmine.database.text import identifier, literal
 from duckmine.server import catalog, engine, limits
 from duckmine.server.database import Database
@@ -106,6 +107,7 @@ class Session:
             self.transaction.failed = True
         else:
             self.end_transaction(commit=False)
+            free_leftovers(self.cursor, "duckmine")
 
     def renew_cursor(self) -> None:
         """Drops the temporary tables, which belong to the cursor."""
@@ -121,6 +123,7 @@ class Session:
     def close(self) -> None:
         if self._streaming:
             self._streaming.stop()
+        free_leftovers(self.cursor, "duckmine")
         self.cursor.close()
         self.formatter.close()
 
