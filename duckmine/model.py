@@ -3,6 +3,7 @@
 import html
 import json
 import logging
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
@@ -12,7 +13,7 @@ from duckmine.database.sources import scan
 from duckmine.errors import Error, listing
 from duckmine.functions import FUNCTIONS
 from duckmine.models.scoring import check_model_columns
-from duckmine.python import Relation, as_relation, as_row_values, as_value
+from duckmine.python import Relation, as_relation, as_row_values, as_value, result_of
 from duckmine.report import plot
 
 if TYPE_CHECKING:
@@ -58,22 +59,22 @@ class Model:
 
     def predict(self, rows: Any, *, con: DuckDBPyConnection | None = None) -> Any:
         """A NumPy array with an answer for each row of a source, or one answer for a dict."""
-        return as_row_values(self._call("predict", con, row=rows))
+        return self._call("predict", con, as_row_values, row=rows)
 
     def probability(self, rows: Any, label: Any = None, *, con: DuckDBPyConnection | None = None) -> Any:
-        return as_row_values(self._call("probability", con, row=rows, label=label))
+        return self._call("probability", con, as_row_values, row=rows, label=label)
 
     def explain(self, rows: Any, *, con: DuckDBPyConnection | None = None) -> Any:
-        return as_row_values(self._call("explain", con, row=rows))
+        return self._call("explain", con, as_row_values, row=rows)
 
     def reasons(self, rows: Any, n: int = 3, *, con: DuckDBPyConnection | None = None) -> Any:
-        return as_row_values(self._call("reasons", con, row=rows, n=n))
+        return self._call("reasons", con, as_row_values, row=rows, n=n)
 
     def distance(self, rows: Any, *, con: DuckDBPyConnection | None = None) -> Any:
-        return as_row_values(self._call("distance", con, row=rows))
+        return self._call("distance", con, as_row_values, row=rows)
 
     def neighbors(self, rows: Any, *, con: DuckDBPyConnection | None = None) -> Any:
-        return as_row_values(self._call("neighbors", con, row=rows))
+        return self._call("neighbors", con, as_row_values, row=rows)
 
     def score(self, source: Any, label: Any = None, *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
         return self._call("score", con, source=source, label=label)
@@ -93,14 +94,15 @@ class Model:
     def to_sql(
         self, source: str, label: Any = None, dialect: str = "duckdb", *, con: DuckDBPyConnection | None = None
     ) -> str:
-        return str(as_value(self._call("to_sql", con, source=source, label=label, dialect=dialect)))
+        return str(self._call("to_sql", con, as_value, source=source, label=label, dialect=dialect))
 
     def plot(self, source: Any = None, label: Any = None, *, con: DuckDBPyConnection | None = None) -> "Page":
         return plot(self, source, label, con=con or (self._con if isinstance(source, str) else None))
 
-    def _call(self, function: str, con: DuckDBPyConnection | None, **arguments: Any) -> DuckDBPyRelation:
+    def _call(self, function: str, con: Any, convert: Callable[[Any], Any] = as_relation, **arguments: Any) -> Any:
         by_name = any(isinstance(arguments.get(name), str) for name in ("source", "row"))
-        return calls.run(FUNCTIONS[function], {"model": self, **arguments}, con or (self._con if by_name else None))
+        con = con or (self._con if by_name else None)
+        return result_of(FUNCTIONS[function], {"model": self, **arguments}, con, convert)
 
     def title(self) -> str:
         of = f" of {self.target!r}" if self.target else ""

@@ -1,7 +1,8 @@
 """The Python function of each declaration."""
 
 import inspect
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, cast
 
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
@@ -49,6 +50,24 @@ def as_row_values(result: DuckDBPyRelation) -> Any:
     return values.fetchnumpy()["answer"]
 
 
+def is_spark(value: Any) -> bool:
+    """Whether it is a Spark DataFrame or session. Neither can exist before the user has imported pyspark."""
+    spark = sys.modules.get("pyspark.sql")
+    return spark is not None and isinstance(value, spark.DataFrame | spark.SparkSession)
+
+
+def result_of(
+    function: type[Function], arguments: Mapping[str, Any], con: Any, convert: Callable[[DuckDBPyRelation], Any]
+) -> Any:
+    """A call's result, through `convert` unless it is a Spark DataFrame."""
+    if not any(map(is_spark, [con, *(arguments.get(name) for name in function.sources())])):
+        return convert(run(function, arguments, con))
+    from duckmine.spark import dispatch
+
+    result = dispatch.run(function, arguments, con)
+    return result if is_spark(result) else convert(result)
+
+
 def python_function(
     declaration: Callable[Parameters, Function], convert: Callable[[DuckDBPyRelation], Result]
 ) -> Callable[Parameters, Result]:
@@ -59,7 +78,7 @@ def python_function(
         arguments = dict(zip(function.parameters, positional, strict=False))
         if len(arguments) < len(positional) or arguments.keys() & named.keys():
             raise Error(f"{function.function_name} got an argument twice, or one too many; pass them by name.")
-        return convert(run(function, arguments | named, con))
+        return cast(Result, result_of(function, arguments | named, con, convert))
 
     call.__name__ = call.__qualname__ = function.function_name
     call.__module__ = "duckmine"

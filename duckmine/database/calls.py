@@ -32,17 +32,17 @@ def prepared(function: type[Function], arguments: Mapping[str, Any], con: DuckDB
     """The call, with each source as a name or a query that holds until the block ends."""
     sources = function.sources()
     with refusals(), ExitStack() as cleanup:
-        plain = {
-            name: cleanup.enter_context(named(value, con)) if name in sources else _plain(value)
+        passed = {
+            name: cleanup.enter_context(named(value, con)) if name in sources else plain(value)
             for name, value in arguments.items()
         }
-        given = {name: plain[name] for name in sources if isinstance(plain.get(name), File)}
-        plain |= {name: file.path for name, file in given.items()}
-        call = function(**plain)  # Refuses a bad argument before any file is read.
+        given = {name: passed[name] for name in sources if isinstance(passed.get(name), File)}
+        passed |= {name: file.path for name, file in given.items()}
+        call = function(**passed)  # Refuses a bad argument before any file is read.
         if files := _files_to_read(call, given):
             from duckmine.files.reading import as_queries
 
-            call = function(**plain | cleanup.enter_context(as_queries(call, files, con)))
+            call = function(**passed | cleanup.enter_context(as_queries(call, files, con)))
         yield call
 
 
@@ -109,7 +109,7 @@ def named(source: Any, con: DuckDBPyConnection) -> Iterator[Any]:
     if isinstance(source, os.PathLike):
         yield os.fspath(source)
     elif getattr(source, "ndim", 0) == 1 and hasattr(source, "to_dict"):  # a row of a pandas frame
-        yield _plain(source.to_dict())
+        yield plain(source.to_dict())
     elif hasattr(source, "__arrow_c_stream__"):
         if isinstance(source, DuckDBPyRelation) and source._con is not con:
             source = source.to_arrow_table()
@@ -121,7 +121,7 @@ def named(source: Any, con: DuckDBPyConnection) -> Iterator[Any]:
             with suppress(duckdb.TransactionException):  # The rollback that must follow drops it.
                 con.unregister(name)
     else:
-        yield _plain(source)
+        yield plain(source)
 
 
 def store_table(rows: DuckDBPyRelation, table: str, con: DuckDBPyConnection, *, replace: bool, remedy: str) -> None:
@@ -160,14 +160,14 @@ def sentence(error: Exception) -> str:
     return re.sub(preamble + r"|\s*\nLINE \d+:.*", "", str(error), flags=re.S)
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """NumPy, pandas and Polars values, sets and ranges as plain Python."""
     if type(value).__name__ in ("NAType", "NaTType"):
         return None
     if as_list := getattr(value, "tolist", None) or getattr(value, "to_list", None):
         value = as_list()
     if isinstance(value, list | tuple | set | frozenset | range):
-        return [_plain(element) for element in value]
+        return [plain(element) for element in value]
     if isinstance(value, Mapping):
-        return {_plain(key): _plain(element) for key, element in value.items()}
+        return {plain(key): plain(element) for key, element in value.items()}
     return value

@@ -44,6 +44,10 @@ def is_file(source: str) -> bool:
     return file_format(source) is not None
 
 
+def is_query(source: str) -> bool:
+    return bool(_QUERY.match(source)) and not is_file(source)
+
+
 def tidied(cell: str) -> str:
     """SQL for a file's text without what nobody sees: spaces around it, and how accents and line breaks are coded."""
     return f"nfc_normalize(trim(replace({cell}, chr(13) || chr(10), chr(10))))"

@@ -17,6 +17,11 @@ def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
+def backquoted(name: str) -> str:
+    """An identifier for Spark, which reads double quotes as text."""
+    return "`" + name.replace("`", "``") + "`"
+
+
 def qualified(name: str) -> str:
     """A dotted name, each part of which may be in double quotes, with every part quoted."""
     return ".".join(map(identifier, name_parts(name)))
