@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from duckmine.database.text import identifier, literal, name_parts, qualified, render
+from duckmine.database.text import identifier, literal, name_parts, qualified, render, spark_identifier
 from duckmine.errors import Error, remedy
 
 FRAME_PREFIX = "__dm_frame_"
@@ -16,6 +16,7 @@ _QUERY = re.compile(
     r"""\s*( \( | -- | /\* | (select|from|with|values|table|pivot|unpivot|describe|summarize)[\s("'*] )""",
     re.I | re.X,
 )
+_SPARK_PART = r"(?:(?:`[^`]*`)+|\w+)"
 _FORMATS = {
     "csv": r"(csv|tsv|txt)(\.gz|\.zst)?",
     "parquet": "parquet",
@@ -99,6 +100,11 @@ def exported_scan(source: str, dialect: str = "duckdb") -> str:
         return scan(source)
     if _QUERY.match(source):
         return scan(source) if dialect == "duckdb" else f"(\n{source.rstrip().rstrip(';')}\n)"
+    if dialect == "spark":
+        parts = name_parts(source)
+        if re.fullmatch(rf"{_SPARK_PART}(\.{_SPARK_PART})*", source):
+            parts = [re.sub("`(`?)", r"\1", part.removeprefix("`")) for part in re.findall(_SPARK_PART, source)]
+        return ".".join(map(spark_identifier, parts))
     return qualified(source)
 
 

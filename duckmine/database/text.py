@@ -22,6 +22,20 @@ def backquoted(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"
 
 
+def spark_identifier(name: str) -> str:
+    """For the text of a query, in which Spark puts a setting's value in place of ${name}, even between quotes."""
+    if "${" in name:
+        raise Error(f"The name {name!r} holds '${{', which Spark's SQL cannot quote; rename it.")
+    return backquoted(name)
+
+
+def spark_literal(value: object) -> str:
+    """Awkward text is written as bytes, because what a backslash, a doubled quote and ${ mean depends on settings."""
+    if isinstance(value, str) and re.search(r"['\\\x00-\x1f]|\$\{", value):
+        return f"CAST(X'{value.encode().hex()}' AS STRING)"
+    return literal(value)
+
+
 def qualified(name: str) -> str:
     """A dotted name, each part of which may be in double quotes, with every part quoted."""
     return ".".join(map(identifier, name_parts(name)))

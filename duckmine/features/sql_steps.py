@@ -2,10 +2,10 @@
 
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from duckmine.database.text import identifier, literal
+from duckmine.database.text import identifier, literal, spark_identifier, spark_literal
 from duckmine.features import keywords
 from duckmine.features.feature import Feature
 
@@ -27,11 +27,20 @@ class Dialect:
     lower_ascii: str
     step: str
     """PostgreSQL and SQLite would paste a step's expressions into each place that uses them."""
+    moment: str = "CAST({} AS TIMESTAMP)"
+    """From text."""
+    identifier: Callable[[str], str] = identifier
+    literal: Callable[[object], str] = literal
 
 
 def _without_fraction(length: int) -> str:
     """SQLite would round a fraction of a second up. A zone that follows it is kept."""
     return f"substr({{0}}, 1, {length}) || ltrim(substr({{0}}, {length + 1}), '.0123456789')"
+
+
+def _spark_clock(moment: str) -> str:
+    """By its parts, because Spark's functions that count seconds go through the session's time zone."""
+    return f"(hour({moment}) * 3600e0 + minute({moment}) * 60 + second({moment}))"
 
 
 _ASCII = "'ABCDEFGHIJKLMNOPQRSTUVWXYZ', 'abcdefghijklmnopqrstuvwxyz'"
@@ -74,6 +83,23 @@ DIALECTS = {
         least="min",
         lower_ascii="lower({})",
         step="AS MATERIALIZED",
+        moment="{}",
+    ),
+    "spark": Dialect(
+        double="CAST({} AS DOUBLE)",
+        text="CAST({} AS STRING) COLLATE UTF8_BINARY",
+        seconds=f"(unix_date(CAST({{0}} AS DATE)) * 86400e0 + {_spark_clock('CAST({0} AS TIMESTAMP_NTZ)')})",
+        clock=_spark_clock("CAST('1970-01-01 ' || CAST({0} AS STRING) AS TIMESTAMP_NTZ)"),
+        month="month({})",
+        in_utc="(TIMESTAMP_NTZ '1970-01-01' + unix_micros({}) * INTERVAL '0.000001' SECOND)",
+        element="try_element_at({0}, {2})",
+        greatest="greatest",
+        least="least",
+        lower_ascii=f"translate(CAST({{}} AS STRING) COLLATE UTF8_BINARY, {_ASCII})",
+        step="AS",
+        moment="CAST({} AS TIMESTAMP_NTZ)",
+        identifier=spark_identifier,
+        literal=spark_literal,
     ),
 }
 
@@ -123,7 +149,7 @@ class SqlSteps:
         """True if the feature is one of these categories; NULL if its column is."""
         of = self.features[feature]
         values = [code if of.kind in ("month", "weekday") else of.categories[code] for code in codes]
-        return f"{self.inputs[feature]} IN ({', '.join(map(literal, values))})"
+        return f"{self.inputs[feature]} IN ({', '.join(map(self.dialect.literal, values))})"
 
     def total(self, terms: Sequence[str]) -> str:
         """A sum that is bracketed into a shallow tree, because databases limit the depth of an expression."""
@@ -136,6 +162,17 @@ class SqlSteps:
 
     def least(self, terms: Sequence[str]) -> str:
         return self._extreme(self.dialect.least, terms)
+
+    def least_over(self, rows: Sequence[Sequence[str]], value: Callable[[list[str]], str]) -> str:
+        """The least `value` of any of these rows of constants, without repeating its expression for each."""
+        places = range(len(rows[0]))
+        if self.dialect is DIALECTS["spark"]:  # It has no aggregates over the columns of an outer query.
+            points = ",\n      ".join(f"array({', '.join(row)})" for row in rows)
+            each = value([f"__dm_point[{place}]" for place in places])
+            return f"array_min(transform(array({points}), __dm_point -> {each}))"
+        names, points = [f"__dm_c{place}" for place in places], ",\n      ".join(f"({', '.join(row)})" for row in rows)
+        each = value(list(map(self.double, names)))
+        return f"(WITH __dm_points({', '.join(names)}) AS (VALUES {points}) SELECT min({each}) FROM __dm_points)"
 
     def exp(self, power: str) -> str:
         """PostgreSQL refuses a result that underflows or overflows, here or in the next operation."""
@@ -154,7 +191,7 @@ class SqlSteps:
         return terms[0] if len(terms) == 1 else f"{function}({', '.join(terms)})"
 
     def _feature(self, feature: Feature, name: str, column_type: str) -> str:
-        column, dialect = f"s.{identifier(name)}", self.dialect
+        column, dialect = f"s.{self.dialect.identifier(name)}", self.dialect
         if feature.kind == "element":
             column = dialect.element.format(column, feature.detail, feature.detail + 1)
         match feature.kind:
@@ -170,17 +207,19 @@ class SqlSteps:
                     keywords.normalised(feature.detail),
                 )
                 for old, new in keywords.replacements(feature.detail):
-                    text = f"replace({text}, {literal(old)}, {literal(new)})"
-                letters = f"length({text}) - length(replace({text}, {literal(word)}, ''))"
+                    text = f"replace({text}, {dialect.literal(old)}, {dialect.literal(new)})"
+                letters = f"length({text}) - length(replace({text}, {dialect.literal(word)}, ''))"
                 return f"{self.double(letters)} / {len(word)}"
             case "time":
                 return dialect.clock.format(column)
-        if column_type == "VARCHAR" and dialect is not DIALECTS["sqlite"]:
-            column = f"CAST({column} AS TIMESTAMP)"
+        if column_type == "VARCHAR":
+            column = dialect.moment.format(column)
+        elif "ZONE" in column_type:
+            column = dialect.in_utc.format(column)
         seconds = dialect.seconds.format(column)
         match feature.kind:
             case "month":
-                return dialect.month.format(dialect.in_utc.format(column) if "ZONE" in column_type else column) + " - 1"
+                return dialect.month.format(column) + " - 1"
             case "weekday":
                 return f"(CAST(floor({seconds} / 86400) AS BIGINT) % 7 + 10) % 7"
             case "hour":

@@ -105,7 +105,7 @@ class ToSql(_Scoring, ValueFunction):
     example = "SELECT duckmine.to_sql('churn', 'prospects', dialect := 'postgres')"
 
     dialect: Annotated[
-        str, Choice("The database that will run the query.", "duckdb", "postgres", "postgresql", "sqlite")
+        str, Choice("The database that will run the query.", "duckdb", "postgres", "postgresql", "sqlite", "spark")
     ] = "duckdb"
 
     def query(self, binding: Binding) -> str:

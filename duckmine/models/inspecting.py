@@ -1,15 +1,20 @@
 """The tasks that read a stored model: `describe` and `to_sql`."""
 
+import re
+
 import pyarrow as pa
 
 from duckmine.compute.arrays import to_doubles, to_struct, to_text
 from duckmine.compute.gathering import Gathering
 from duckmine.compute.workers import Workers
 from duckmine.database import custody
-from duckmine.database.text import identifier, literal
+from duckmine.features.inputs import FRACTIONAL
 from duckmine.features.sql_steps import SqlSteps
 from duckmine.models.contract import Part
 from duckmine.models.fitted import Fitted
+
+# Those that Spark has, by the same name.
+_SPARK_TYPES = rf"(TINY|SMALL|BIG)INT|INTEGER|{FRACTIONAL}|BOOLEAN|DATE"
 
 
 class ModelTask(Gathering):
@@ -39,16 +44,17 @@ class ToSql(ModelTask):
         prediction, confidence, probability = outputs[0], steps.double("NULL"), steps.double("NULL")
         if model.schema.labels:
             [chosen] = steps.add([model.decide.sql(outputs, steps)])
-            prediction, confidence = self._label(chosen), _pick(chosen, outputs)
+            prediction, confidence = self._label(chosen, steps), _pick(chosen, outputs)
             if (wanted := model.scored_label(options["label"])) is not None:
                 probability = outputs[wanted]
-        select = [f"s.{identifier(name)}" for name, _ in options["columns"]]
+        select = [f"s.{steps.dialect.identifier(name)}" for name, _ in options["columns"]]
         select += [f"{prediction} AS prediction", f"{confidence} AS confidence", f"{probability} AS probability"]
         return to_struct(query=to_text([steps.query(options["source"], select)]))
 
-    def _label(self, chosen: str) -> str:
-        labels, options = self.model.schema.labels, self.options
-        if options["dialect"] == "duckdb":
+    def _label(self, chosen: str, steps: SqlSteps) -> str:
+        labels, options, literal = self.model.schema.labels, self.options, steps.dialect.literal
+        typed_on_spark = options["dialect"] == "spark" and re.fullmatch(_SPARK_TYPES, options["label_type"])
+        if options["dialect"] == "duckdb" or typed_on_spark:
             return f"CAST({_pick(chosen, list(map(literal, labels)))} AS {options['label_type']})"
         return _pick(chosen, [label if options["bare_labels"] else literal(label) for label in labels])
 

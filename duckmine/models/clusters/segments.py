@@ -1,7 +1,7 @@
 """The predictor of every clustering: a row joins the cluster of its nearest prototype."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 
@@ -94,16 +94,10 @@ class Segments(Predictor):
     def sql(self, steps: SqlSteps) -> list[str]:
         columns, squares = self.space.sql(steps), []
         constants = [list(map(steps.literal, row)) for row in self.space.sql_constants(self._prototypes).tolist()]
-        names = [f"__dm_c{place}" for place in range(self.space.width)]
+        square = partial(self.space.squared_sql, columns, steps=steps)
         for first, end in pairwise(self._firsts):
-            if end - first == 1:
-                squares.append(self.space.squared_sql(columns, constants[first], steps))
-                continue
-            rows = ",\n      ".join(f"({', '.join(row)})" for row in constants[first:end])
-            square = self.space.squared_sql(columns, list(map(steps.double, names)), steps)
-            squares.append(
-                f"(WITH __dm_points({', '.join(names)}) AS (VALUES {rows}) SELECT min({square}) FROM __dm_points)"
-            )
+            points = constants[first:end]
+            squares.append(square(points[0]) if len(points) == 1 else steps.least_over(points, square))
         closeness = steps.add(f"1e0 / ({square} + {steps.literal(_TINY)})" for square in squares)
         [total] = steps.add([steps.total(closeness)])
         return [f"{each} / {total}" for each in closeness]
