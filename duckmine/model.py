@@ -13,7 +13,7 @@ from duckmine.database.sources import scan
 from duckmine.errors import Error, listing
 from duckmine.functions import FUNCTIONS
 from duckmine.models.scoring import check_model_columns
-from duckmine.python import Relation, as_relation, as_row_values, as_value, result_of
+from duckmine.python import Relation, as_relation, as_row_values, as_value, is_spark, result_of
 from duckmine.report import plot
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ class Model:
 
     def __init__(self, row: DuckDBPyRelation) -> None:
         self._rows = calls.DetachedRows(row)
-        self._con: DuckDBPyConnection | None = calls.connection(None, row)
+        self._con: Any = calls.connection(None, row)
         if self._rows.table.num_rows != 1:
             raise Error(f"model has {self._rows.table.num_rows:,} rows, but a model is one row; select just one.")
         facts = self._rows.table.drop_columns(["payload", "inputs", "outputs", "labels"]).to_pylist()[0]
@@ -48,12 +48,20 @@ class Model:
         self.options: dict[str, Any] = json.loads(facts["options"])
         self.digest: str = facts["digest"]
 
-    def relation(self, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
-        """The model's row."""
+    def relation(self, con: Any = None) -> Any:
+        """The model's row: a DuckDB relation or, on a Spark session, a DataFrame."""
+        if is_spark(con or self._con):
+            from duckmine.spark import models
+
+            return models.to_frame(self, con or self._con)
         return self._rows.on(calls.connection(con or self._con))
 
-    def save(self, name: str, con: DuckDBPyConnection | None = None, *, replace: bool = False) -> None:
+    def save(self, name: str, con: Any = None, *, replace: bool = False) -> None:
         """Store it as the table `name`. An earlier model is replaced; any other table only with `replace`."""
+        if is_spark(con or self._con):
+            from duckmine.spark import models
+
+            return models.save(self, name, con or self._con, replace=replace)
         con = calls.connection(con or self._con)
         calls.store_table(self.relation(con), name, con, replace=replace, remedy="pass replace=True")
 
@@ -137,12 +145,20 @@ def as_model(result: DuckDBPyRelation) -> Model:
     return model
 
 
-def load(name: str, con: DuckDBPyConnection | None = None) -> Model:
-    """The model in a table, in a Parquet file, or that a query gives."""
-    con = calls.connection(con)
+def load(name: Any, con: Any = None) -> Model:
+    """The model in a table, in a Parquet file, that a query gives, or in a Spark DataFrame."""
+    if is_spark(name) or is_spark(con):
+        from duckmine.spark import frames, models
+
+        model = models.from_frame(name if is_spark(name) else frames.read(con, str(name)))
+        model._con = name.sparkSession if is_spark(name) else con
+        return model
     with calls.refusals():
-        row = con.sql(f"FROM {scan(str(name))}")
-        check_model_columns(dict(zip(row.columns, map(str, row.types), strict=True)))
-        model = Model(row)
+        return checked_model(calls.connection(con).sql(f"FROM {scan(str(name))}"))
+
+
+def checked_model(row: DuckDBPyRelation) -> Model:
+    check_model_columns(dict(zip(row.columns, map(str, row.types), strict=True)))
+    model = Model(row)
     model.importance()  # Loads the payload, so that a damaged model is refused now.
     return model

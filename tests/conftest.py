@@ -50,6 +50,7 @@ def spark(tmp_path_factory):
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.session.timeZone": "Asia/Kolkata",
+        "spark.sql.shuffle.partitions": "3",
         "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
         # Short jobs end before the optimising compiler would pay off.
         "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",

@@ -14,6 +14,7 @@ import duckmine
 from duckmine.functions import FUNCTIONS, manual
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES.remove(ROOT / "docs/spark.md")  # The tests in spark/ run it.
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 from uuid import uuid4
@@ -139,9 +139,13 @@ def check_table_is_free(table: str, con: DuckDBPyConnection, *, replace: bool, f
         columns = con.sql(f"FROM {qualified(table)}").columns  # Only binds, so a failure leaves a transaction intact.
     except duckdb.CatalogException:
         return False
-    if not (replace or (for_model and {"format_version", "digest", "payload"} <= set(columns))):
+    if not (replace or (for_model and is_model_table(columns))):
         raise Error(f"The table {table!r} exists; choose another name, or {remedy}.")
     return True
+
+
+def is_model_table(columns: Iterable[str]) -> bool:
+    return {"format_version", "digest", "payload"} <= set(columns)
 
 
 @contextmanager

@@ -18,6 +18,7 @@ _TASKS_OF = {
     "confusion": ("classification",),
     "distance": ("clustering",),
 }
+_TIMES = ("date", "moment", "time", "hour", "month", "weekday")
 
 # By digest, never by table name: a table may be replaced. A model stays while a query holds it or it is recent.
 _loaded: WeakValueDictionary[str, Fitted] = WeakValueDictionary()
@@ -52,6 +53,11 @@ def model_from(stored: dict[str, Any], payload: bytes | None) -> Fitted:
     reordered = labels != trained and set(labels) == set(trained)
     if len(labels) != len(trained) or reordered or any(f.column not in inputs for f in model.schema.features):
         raise storage.damaged("its labels or inputs do not match its payload")
+    for feature in model.schema.features:
+        if feature.kind in _TIMES and inputs[feature.column] == "VARCHAR":
+            raise Error(
+                f"This model has lost the type of {feature.column!r}; if Spark wrote it, load it with con=spark."
+            )
     return model
 
 

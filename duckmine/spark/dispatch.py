@@ -10,7 +10,8 @@ from pyspark.sql import DataFrame, SparkSession
 from duckmine.database import calls
 from duckmine.errors import Error
 from duckmine.functions.declaration import Function
-from duckmine.spark import frames, partitions
+from duckmine.model import Model, load
+from duckmine.spark import frames, models, partitions
 
 
 class Distributed(NamedTuple):
@@ -20,7 +21,24 @@ class Distributed(NamedTuple):
     """The parameters that it honours. Any other is refused unless it has its default."""
 
 
-DISTRIBUTED: dict[str, Distributed] = {}
+_BASKETS = "source basket item quantity max_basket_size min_count max_results"
+_FREQUENT = f"{_BASKETS} min_support max_length ignore_items"
+_RULES = "min_confidence min_lift max_consequent antecedent_in consequent_in prune_redundant significance measures"
+
+DISTRIBUTED = {
+    "cooccurrence": Distributed("baskets:mine", _BASKETS),
+    "itemsets": Distributed("baskets:mine", f"{_FREQUENT} kind"),
+    "rules": Distributed("baskets:mine", f"{_FREQUENT} {_RULES}"),
+    "score": Distributed("scoring:answer", "model source label"),
+    "predict": Distributed("scoring:answer", "model row"),
+    "probability": Distributed("scoring:answer", "model row label"),
+    "explain": Distributed("scoring:answer", "model row"),
+    "reasons": Distributed("scoring:answer", "model row n"),
+    "distance": Distributed("scoring:answer", "model row"),
+    "neighbors": Distributed("scoring:answer", "model row"),
+    "confusion": Distributed("scoring:confusion", "model source"),
+    "to_sql": Distributed("scoring:to_sql", "model source label dialect"),
+}
 
 _ON_ONE_MACHINE = (
     "call it on a sample, as in source.sample(0.01).toArrow(), or write the rows to Parquet and pass the files' name"
@@ -34,16 +52,22 @@ def run(function: type[Function], arguments: Mapping[str, Any], con: Any) -> Any
     if isinstance(con, SparkSession):
         named = {each: os.fspath(source) for each, source in sources.items() if isinstance(source, str | os.PathLike)}
         sources |= {each: frames.read(con, source) for each, source in named.items()}
+        con = None
+    if isinstance(sources.get("model"), DataFrame):
+        sources["model"] = models.from_frame(sources["model"])
+    if not any(isinstance(source, DataFrame) for source in sources.values()):
+        return calls.run(function, {**arguments, **sources}, con)
     if name not in DISTRIBUTED:
         then = "; the model can then score a DataFrame" if function.gives_model else ""
         raise Error(f"{name} is not distributed, so it takes no Spark DataFrame; {_ON_ONE_MACHINE}{then}.")
-    call = function(**{each: partitions.ROWS if each in sources else calls.plain(v) for each, v in arguments.items()})
+    names = {each: partitions.ROWS for each in sources if not isinstance(arguments[each], str)}
+    call = function(**{each: names.get(each) or calls.plain(value) for each, value in arguments.items()})
     runner, options = DISTRIBUTED[name]
     for option, value in call.arguments().items():
         if option not in options.split() and value != call.parameters[option].default:
             raise Error(f"{name} does not distribute {option}; leave it out, or {_ON_ONE_MACHINE}.")
-    for each in sources.keys() & {"source", "row"}:
-        if not isinstance(sources[each], DataFrame):
-            raise Error(f"{each} is no Spark DataFrame, but another argument is from Spark; pass {each} as one too.")
-    with calls.refusals():
+    if "model" in sources and not isinstance(sources["model"], Model):
+        with calls.named(sources["model"], con := calls.connection(con, sources["model"])) as stored:
+            sources["model"] = load(stored, con)
+    with calls.refusals(), frames.refusals():
         return resolve_name(f"duckmine.spark.{runner}")(call, **sources)

@@ -1,14 +1,17 @@
 """On the driver: DataFrames as the declarations see them, and work on their partitions."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
-from pyspark.errors import AnalysisException, PySparkTypeError
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import AnalysisException, PySparkTypeError, PythonException
 from pyspark.sql import Column as SparkColumn
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.pandas.types import to_arrow_type
+from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema, to_arrow_type
 from pyspark.sql.types import DataType, StructType
 
 from duckmine.database.registration import connect
@@ -18,6 +21,8 @@ from duckmine.errors import Error
 from duckmine.spark.partitions import ROWS
 
 Work = Callable[[Iterator[pa.RecordBatch]], Iterable[pa.RecordBatch]]
+
+_ZONED = pa.timestamp("us", "UTC")
 
 
 @cache
@@ -34,12 +39,23 @@ def read(spark: SparkSession, source: str) -> DataFrame:
     """The table, Parquet files or query that `source` names."""
     if is_csv(source):
         raise Error(f"{source!r} is a CSV file; read it with spark.read.csv, and pass the DataFrame.")
-    try:
+    with refusals():
         if is_file(source):
             return spark.read.parquet(source)
         return spark.sql(source) if is_query(source) else spark.table(source)
+
+
+@contextmanager
+def refusals() -> Iterator[None]:
+    """Turns what Spark refuses, and what duckmine refused on an executor, into an Error without the stack traces."""
+    try:
+        yield
     except AnalysisException as error:
-        raise Error(f"Spark cannot read {source!r}: {str(error).splitlines()[0]}") from error
+        raise Error(str(error).splitlines()[0]) from error
+    except (Py4JJavaError, PythonException) as error:
+        if refusal := re.search(r"^\s*duckmine\.errors\.Error: (.*)", str(error), re.M):
+            raise Error(refusal[1]) from None
+        raise
 
 
 def table_of(frame: DataFrame, parameter: str = "source") -> Table:
@@ -54,6 +70,39 @@ def _duckdb_type(spark_type: DataType, con: DuckDBPyConnection) -> str:
     except PySparkTypeError:
         return str(spark_type.typeName()).upper()
     return str(con.from_arrow(pa.schema({"value": arrow_type}).empty_table()).types[0])
+
+
+def arrow_schema(frame: DataFrame) -> pa.Schema:
+    return to_arrow_schema(frame.schema, timezone="UTC")
+
+
+def spark_schema(schema: pa.Schema) -> StructType:
+    return from_arrow_schema(schema, prefer_timestamp_ntz=True)
+
+
+def from_arrow(spark: SparkSession, rows: pa.Table) -> DataFrame:
+    schema = portable(rows.schema)
+    # Spark fails on a table without batches.
+    return spark.createDataFrame(rows.cast(schema) if len(rows) else schema.empty_table(), spark_schema(schema))
+
+
+def portable(schema: pa.Schema, zoned: pa.DataType = _ZONED) -> pa.Schema:
+    """With the nearest of Spark's types in place of each that it lacks, and `zoned` for times with a zone."""
+    return pa.schema({field.name: _portable(field.type, zoned) for field in schema})
+
+
+def _portable(of: pa.DataType, zoned: pa.DataType) -> pa.DataType:
+    if pa.types.is_struct(of):
+        return pa.struct(portable(pa.schema(of), zoned))
+    if pa.types.is_list(of):
+        return pa.list_(pa.field("element", _portable(of.value_type, zoned)))
+    if pa.types.is_dictionary(of) or pa.types.is_time(of):
+        return pa.string()
+    if pa.types.is_unsigned_integer(of):
+        return {8: pa.int16(), 16: pa.int32(), 32: pa.int64(), 64: pa.decimal128(20, 0)}[of.bit_width]
+    if pa.types.is_timestamp(of):
+        return zoned if of.tz else pa.timestamp("us")
+    return of
 
 
 def column(frame: DataFrame, name: str) -> SparkColumn:

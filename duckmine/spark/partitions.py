@@ -1,27 +1,37 @@
 """On an executor: DuckDB, with duckmine's functions, over the Arrow batches of one partition."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from itertools import chain
+from pathlib import Path
+from tempfile import gettempdir
+from uuid import uuid4
 
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from duckmine.database.calls import DetachedRows, refusals
+from duckmine.database.calls import DetachedRows, refusals, sentence
 from duckmine.database.registration import connect
+from duckmine.database.sources import FRAME_PREFIX
+from duckmine.errors import Error
 
 # What a query calls the partition's rows.
-ROWS = "__dm_partition"
+ROWS = FRAME_PREFIX + "partition"
 
 _BATCH_ROWS = 65_536
 
 
 @cache
 def _database() -> DuckDBPyConnection:
-    """Spark reuses its Python workers, and gives each one core."""
-    con = connect(config={"threads": 1})
+    """Spark reuses its Python workers, and gives each one core. They share a folder, so each spills to its own."""
+    con = connect(config={"threads": 1, "temp_directory": str(Path(gettempdir(), f"duckmine-{uuid4().hex}"))})
     con.execute("SET GLOBAL TimeZone = 'UTC'").complete()
     return con
+
+
+def connection() -> DuckDBPyConnection:
+    return _database().cursor()
 
 
 def query(sql: str, batches: Iterable[pa.RecordBatch], **tables: DetachedRows) -> Iterator[pa.RecordBatch]:
@@ -30,10 +40,26 @@ def query(sql: str, batches: Iterable[pa.RecordBatch], **tables: DetachedRows) -
     The rows stream through in order, so the partition need not fit in memory.
     """
     batches = iter(batches)
-    if (first := next(batches, None)) is None:
-        return
-    with _database().cursor() as con, refusals():
-        con.register(ROWS, pa.RecordBatchReader.from_batches(first.schema, chain([first], batches)))
+    if (first := next(batches, None)) is not None:
+        with _result(sql, first, batches, tables) as reader:
+            yield from reader
+
+
+def schema_of(sql: str, sample: pa.RecordBatch, **tables: DetachedRows) -> pa.Schema:
+    """The columns that `query` gives. It is run on `sample`, so that a refusal comes now."""
+    with _result(sql, sample, [], tables) as reader:
+        return reader.read_all().schema
+
+
+@contextmanager
+def _result(
+    sql: str, first: pa.RecordBatch, rest: Iterable[pa.RecordBatch], tables: Mapping[str, DetachedRows]
+) -> Iterator[pa.RecordBatchReader]:
+    with connection() as con, refusals():
+        con.register(ROWS, pa.RecordBatchReader.from_batches(first.schema, chain([first], rest)))
         for name, rows in tables.items():
             con.register(name, rows.on(con))
-        yield from con.sql(sql).to_arrow_reader(_BATCH_ROWS)
+        try:
+            yield con.sql(sql).to_arrow_reader(_BATCH_ROWS)
+        except OSError as failure:  # How Arrow's reader passes on DuckDB's errors.
+            raise Error(sentence(failure)) from failure
