@@ -34,8 +34,9 @@ class Finisher:
         con.register("__dm_census", census.items.append_column("place", places))
         columns = [Column("basket", "INTEGER"), Column("item", item_type)]
         self._binding = Binding({"source": Table("source", "(SELECT 0 AS basket, * FROM __dm_census)", columns)}, "")
-        applied = {"basket": "basket", "item": "item", "quantity": None, "max_basket_size": None, "engine": "sql"}
-        self._call = call = type(call)(**call.arguments() | applied)
+        arguments = call.arguments()
+        arguments.update(basket="basket", item="item", quantity=None, max_basket_size=None, engine="sql")
+        self._call = call = type(call)(**arguments)
         if isinstance(call, Cooccurrence):
             encoding = call.encoding(self._binding, None, None)
             self._search = Search(encoding, [0.0], call.min_count, 2, call.max_results, "sql", "", "raise min_count.")
@@ -67,7 +68,7 @@ class Finisher:
         """The items that may be frequent, from rare to common, and their codes in the query."""
         encoding, constraints = self._search.encoding, self._search.constraints
         usable = f" AND {constraints.stage('c.code')} <> {UNUSED}" if constraints.lists else ""
-        ranked = self._select(
+        ranked: pa.Table = self._select(
             f"SELECT s.place, c.code FROM (SELECT c.code, {encoding.item('c.code')} AS item "
             f"FROM (SELECT unnest(b.codes) AS code FROM __dm_baskets b) c{encoding.tables}) c "
             f"JOIN __dm_census s ON s.item = c.item WHERE s.rows >= {self.min_count}{usable} "

@@ -47,7 +47,7 @@ class Searcher:
         candidates = self._candidates()
         counts = self._run(Passes.count, operator.add, candidates or itemsets)
         if singles_are_free:
-            limit += np.count_nonzero(counts[: trie.size(itemsets)] >= self._min_count)
+            limit += int(np.count_nonzero(counts[: trie.size(itemsets)] >= self._min_count))
         if candidates is None:
             self._refuse_if_one_block_proves_it(limit)
             itemsets, counts = self._by_levels(itemsets, counts, limit)

@@ -61,7 +61,8 @@ def run(function: type[Function], arguments: Mapping[str, Any], con: Any) -> Any
         then = "; the model can then score a DataFrame" if function.gives_model else ""
         raise Error(f"{name} is not distributed, so it takes no Spark DataFrame; {_ON_ONE_MACHINE}{then}.")
     names = {each: partitions.ROWS for each in sources if not isinstance(arguments[each], str)}
-    call = function(**{each: names.get(each) or calls.plain(value) for each, value in arguments.items()})
+    given: dict[str, Any] = {each: names.get(each) or calls.plain(value) for each, value in arguments.items()}
+    call = function(**given)
     runner, options = DISTRIBUTED[name]
     for option, value in call.arguments().items():
         if option not in options.split() and value != call.parameters[option].default:

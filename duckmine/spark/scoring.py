@@ -1,6 +1,7 @@
 """Applying a model to a DataFrame. Only the model's inputs leave the JVM, and no row is shuffled."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import pyarrow as pa
 from duckdb import DuckDBPyRelation
@@ -38,7 +39,8 @@ class _Scorer:
             self.names, self.inputs = [column.name for column in read], [_in_zone(rows, *each) for each in read.items()]
 
             source = "row" if "row" in call.parameters else "source"
-            local = type(call)(**call.arguments() | {"model": _MODEL, source: partitions.ROWS})
+            names: dict[str, Any] = {"model": _MODEL, source: partitions.ROWS}
+            local = type(call)(**call.arguments() | names)
             self.sql = f"SELECT {', '.join(map(identifier, added))} FROM ({calls.call_text(local, 'duckmine')})"
             self.model = calls.DetachedRows(stored)
         schema = frames.arrow_schema(rows.select(*self.inputs))

@@ -74,7 +74,7 @@ class Block:
     def count(self, trie: Trie) -> Array:
         """How many baskets hold each itemset, level after level."""
         counts, layout, scratch = np.zeros(size(trie), np.int64), _layout(trie), np.zeros(len(trie[0]), np.int32)
-        for root in np.flatnonzero(np.diff(self._firsts)):
+        for root in np.flatnonzero(np.diff(self._firsts)).tolist():
             _walk(self._tails, self._holders(root), root, *layout, len(trie), 0, scratch, counts)
         return counts
 
@@ -144,7 +144,7 @@ def _walk(
     With `extend`, gives the key and count of each extension of the last level by an item that also extends the root.
     """
     counts[root] = len(holders)
-    found, seen = [(0, 0)][:0], np.empty(len(rows) if extend else 0, np.int32)
+    found, seen = [(np.int64(0), np.int64(0))][:0], np.empty(len(rows) if extend else 0, np.int32)
     first, width = children[root], children[root + 1] - children[root]
     # A row for each child of the root, after one for all other items; then a row for each level of the walk.
     bits = np.zeros((1 + width + levels, (len(holders) + 63) // 64), np.uint64)
