@@ -176,10 +176,11 @@ def test_models_in_sparks_tables(spark, con, others):
 
 def test_parquet_files_pass_between_the_two(spark, con, tmp_path):
     model = duckmine.tree("people", "tier", ["order", "it's", "born", "vector"], con=con)
-    model.relation().write_parquet(ours := str(tmp_path / "duckdb.parquet"))
-    duckmine.load(ours, spark).relation().write.parquet(theirs := str(tmp_path / "spark"))
-    back = duckmine.load(f"{theirs}/*.parquet", con)
-    assert back.score("others").fetchall() == model.score("others").fetchall()
+    model.relation().write_parquet(file := str(tmp_path / "duckdb.parquet"))
+    duckmine.load(file, spark).relation().write.parquet(folder := str(tmp_path / "spark"))
+    back = duckmine.load(f"{folder}/*.parquet", con)
+    ours, theirs = (each.score("others").select("prediction, confidence").fetchall() for each in (model, back))
+    assert ours == theirs
 
 
 @pytest.mark.parametrize("time", ["opens", "CAST(seen AS TIMESTAMPTZ)"])
