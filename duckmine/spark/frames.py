@@ -15,7 +15,7 @@ from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema, to_arro
 from pyspark.sql.types import DataType, StructType
 
 from duckmine.database.registration import connect
-from duckmine.database.sources import Column, Table, is_csv, is_file, is_query
+from duckmine.database.sources import Column, Table, file_format, is_file, is_query
 from duckmine.database.text import backquoted
 from duckmine.errors import Error
 from duckmine.spark.partitions import ROWS
@@ -37,8 +37,8 @@ def local() -> DuckDBPyConnection:
 
 def read(spark: SparkSession, source: str) -> DataFrame:
     """The table, Parquet files or query that `source` names."""
-    if is_csv(source):
-        raise Error(f"{source!r} is a CSV file; read it with spark.read.csv, and pass the DataFrame.")
+    if file_format(source) not in (None, "parquet"):
+        raise Error(f"{source!r} is no Parquet file; read it with spark.read, and pass the DataFrame.")
     with refusals():
         if is_file(source):
             return spark.read.parquet(source)
