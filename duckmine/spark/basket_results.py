@@ -8,7 +8,7 @@ import re
 
 import numpy as np
 import pyarrow as pa
-from duckdb import DuckDBPyConnection
+from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from duckmine.baskets.constraints import UNUSED, Constraints
 from duckmine.baskets.search import Search, totals
@@ -77,10 +77,10 @@ class Finisher:
         codes = view(ranked["code"].combine_chunks(), np.int64 if encoding.code_type == "BIGINT" else np.int32)
         return self._census.items["item"].take(ranked["place"]).combine_chunks(), codes
 
-    def _select(self, select: str) -> DuckDBPyConnection:
+    def _select(self, select: str) -> DuckDBPyRelation:
         search = self._search
         clauses = [*search.encoding.clauses, search.constraints.clause(search.encoding), *totals(search)]
-        return self._con.execute(self._with_totals(with_clauses(*clauses, select=select)))
+        return self._con.sql(self._with_totals(with_clauses(*clauses, select=select)))
 
     def _with_totals(self, query: str) -> str:
         baskets, purchases, largest, _ = self._census
