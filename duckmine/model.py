@@ -3,6 +3,7 @@
 import html
 import json
 import logging
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
@@ -12,7 +13,7 @@ from duckmine.database.sources import scan
 from duckmine.errors import Error, listing
 from duckmine.functions import FUNCTIONS
 from duckmine.models.scoring import check_model_columns
-from duckmine.python import Relation, as_relation, as_row_values, as_value
+from duckmine.python import Relation, as_relation, as_row_values, as_value, is_spark, result_of
 from duckmine.report import plot
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ class Model:
 
     def __init__(self, row: DuckDBPyRelation) -> None:
         self._rows = calls.DetachedRows(row)
-        self._con: DuckDBPyConnection | None = calls.connection(None, row)
+        self._con: Any = calls.connection(None, row)
         if self._rows.table.num_rows != 1:
             raise Error(f"model has {self._rows.table.num_rows:,} rows, but a model is one row; select just one.")
         facts = self._rows.table.drop_columns(["payload", "inputs", "outputs", "labels"]).to_pylist()[0]
@@ -47,33 +48,41 @@ class Model:
         self.options: dict[str, Any] = json.loads(facts["options"])
         self.digest: str = facts["digest"]
 
-    def relation(self, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
-        """The model's row."""
+    def relation(self, con: Any = None) -> Any:
+        """The model's row: a DuckDB relation or, on a Spark session, a DataFrame."""
+        if is_spark(con or self._con):
+            from duckmine.spark import models
+
+            return models.to_frame(self, con or self._con)
         return self._rows.on(calls.connection(con or self._con))
 
-    def save(self, name: str, con: DuckDBPyConnection | None = None, *, replace: bool = False) -> None:
+    def save(self, name: str, con: Any = None, *, replace: bool = False) -> None:
         """Store it as the table `name`. An earlier model is replaced; any other table only with `replace`."""
+        if is_spark(con or self._con):
+            from duckmine.spark import models
+
+            return models.save(self, name, con or self._con, replace=replace)
         con = calls.connection(con or self._con)
         calls.store_table(self.relation(con), name, con, replace=replace, remedy="pass replace=True")
 
     def predict(self, rows: Any, *, con: DuckDBPyConnection | None = None) -> Any:
         """A NumPy array with an answer for each row of a source, or one answer for a dict."""
-        return as_row_values(self._call("predict", con, row=rows))
+        return self._call("predict", con, as_row_values, row=rows)
 
     def probability(self, rows: Any, label: Any = None, *, con: DuckDBPyConnection | None = None) -> Any:
-        return as_row_values(self._call("probability", con, row=rows, label=label))
+        return self._call("probability", con, as_row_values, row=rows, label=label)
 
     def explain(self, rows: Any, *, con: DuckDBPyConnection | None = None) -> Any:
-        return as_row_values(self._call("explain", con, row=rows))
+        return self._call("explain", con, as_row_values, row=rows)
 
     def reasons(self, rows: Any, n: int = 3, *, con: DuckDBPyConnection | None = None) -> Any:
-        return as_row_values(self._call("reasons", con, row=rows, n=n))
+        return self._call("reasons", con, as_row_values, row=rows, n=n)
 
     def distance(self, rows: Any, *, con: DuckDBPyConnection | None = None) -> Any:
-        return as_row_values(self._call("distance", con, row=rows))
+        return self._call("distance", con, as_row_values, row=rows)
 
     def neighbors(self, rows: Any, *, con: DuckDBPyConnection | None = None) -> Any:
-        return as_row_values(self._call("neighbors", con, row=rows))
+        return self._call("neighbors", con, as_row_values, row=rows)
 
     def score(self, source: Any, label: Any = None, *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
         return self._call("score", con, source=source, label=label)
@@ -93,14 +102,15 @@ class Model:
     def to_sql(
         self, source: str, label: Any = None, dialect: str = "duckdb", *, con: DuckDBPyConnection | None = None
     ) -> str:
-        return str(as_value(self._call("to_sql", con, source=source, label=label, dialect=dialect)))
+        return str(self._call("to_sql", con, as_value, source=source, label=label, dialect=dialect))
 
     def plot(self, source: Any = None, label: Any = None, *, con: DuckDBPyConnection | None = None) -> "Page":
         return plot(self, source, label, con=con or (self._con if isinstance(source, str) else None))
 
-    def _call(self, function: str, con: DuckDBPyConnection | None, **arguments: Any) -> DuckDBPyRelation:
+    def _call(self, function: str, con: Any, convert: Callable[[Any], Any] = as_relation, **arguments: Any) -> Any:
         by_name = any(isinstance(arguments.get(name), str) for name in ("source", "row"))
-        return calls.run(FUNCTIONS[function], {"model": self, **arguments}, con or (self._con if by_name else None))
+        con = con or (self._con if by_name else None)
+        return result_of(FUNCTIONS[function], {"model": self, **arguments}, con, convert)
 
     def title(self) -> str:
         of = f" of {self.target!r}" if self.target else ""
@@ -135,12 +145,20 @@ def as_model(result: DuckDBPyRelation) -> Model:
     return model
 
 
-def load(name: str, con: DuckDBPyConnection | None = None) -> Model:
-    """The model in a table, in a Parquet file, or that a query gives."""
-    con = calls.connection(con)
+def load(name: Any, con: Any = None) -> Model:
+    """The model in a table, in a Parquet file, that a query gives, or in a Spark DataFrame."""
+    if is_spark(name) or is_spark(con):
+        from duckmine.spark import frames, models
+
+        model = models.from_frame(name if is_spark(name) else frames.read(con, str(name)))
+        model._con = name.sparkSession if is_spark(name) else con
+        return model
     with calls.refusals():
-        row = con.sql(f"FROM {scan(str(name))}")
-        check_model_columns(dict(zip(row.columns, map(str, row.types), strict=True)))
-        model = Model(row)
+        return checked_model(calls.connection(con).sql(f"FROM {scan(str(name))}"))
+
+
+def checked_model(row: DuckDBPyRelation) -> Model:
+    check_model_columns(dict(zip(row.columns, map(str, row.types), strict=True)))
+    model = Model(row)
     model.importance()  # Loads the payload, so that a damaged model is refused now.
     return model
