@@ -1,6 +1,6 @@
 """Data mining inside DuckDB. `duckmine.help()` lists the functions."""
 
-from duckmine.database.registration import connect, register
+from duckmine.calling.registration import connect, register
 from duckmine.errors import Error
 from duckmine.files.file import read
 from duckmine.functions import baskets as _baskets

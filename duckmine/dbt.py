@@ -5,7 +5,7 @@ from typing import Any
 from dbt.adapters.duckdb.plugins import BasePlugin
 from duckdb import DuckDBPyConnection
 
-from duckmine.database.registration import register
+from duckmine.calling.registration import register
 
 
 class Plugin(BasePlugin):  # type: ignore[misc]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
-from duckmine.database import calls
+from duckmine.calling import calls
 from duckmine.database.sources import scan
 from duckmine.errors import Error, listing
 from duckmine.functions import FUNCTIONS

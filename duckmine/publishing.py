@@ -2,7 +2,7 @@
 
 from duckdb import DuckDBPyConnection
 
-from duckmine.database import calls
+from duckmine.calling import calls
 from duckmine.database.sources import exported_scan
 from duckmine.database.text import identifier, literal, name_parts, qualified
 from duckmine.errors import Error

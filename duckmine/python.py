@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, cast
 
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
-from duckmine.database.calls import run
+from duckmine.calling.calls import run
 from duckmine.errors import Error
 from duckmine.functions.declaration import REQUIRED, Function
 from duckmine.functions.manual import docstring

@@ -8,11 +8,6 @@ __dm_totals AS MATERIALIZED (
     END AS likely_cause
     FROM (SELECT t.*,
     $least_count AS min_count FROM (
-        SELECT
-            CAST(count(*) AS DOUBLE) AS baskets,
-            CAST(sum(len(b.codes)) AS DOUBLE) AS purchases,
-            CAST(purchases / baskets AS BIGINT) AS average,
-            max(len(b.codes)) AS largest
-        FROM __dm_baskets b
+        $sizes
     ) t) t
 )

@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from duckmine.baskets.constraints import CONSEQUENT_ONLY, EITHER_SIDE, UNUSED, Constraints
 from duckmine.baskets.encoding import Encoding
@@ -21,6 +22,15 @@ _KERNEL_START_UP_WORK = 8e6
 _WORK_PER_ROW = 10
 
 
+class Counted(NamedTuple):
+    """Queries for baskets that were counted elsewhere."""
+
+    sizes: str
+    """In place of sql/basket_sizes.sql."""
+    frequent: str
+    """For `codes, count`."""
+
+
 @dataclass(frozen=True)
 class Search:
     """Which itemsets to count, and how."""
@@ -38,6 +48,7 @@ class Search:
     constraints: Constraints = field(default_factory=Constraints)
     kind: str = "all"
     top_k: int | None = None
+    counted: Counted | None = None
 
     @property
     def length_limit(self) -> int:
@@ -83,7 +94,10 @@ def totals(search: Search) -> list[str]:
         return render("basket_least_count", share=literal(share), min_count=search.min_count)
 
     grouped = search.encoding.group
-    clauses = [render("basket_totals", least_count=least_count(0.0 if grouped else min(search.min_supports)))]
+    sizes = search.counted.sizes if search.counted else render("basket_sizes")
+    clauses = [
+        render("basket_totals", sizes=sizes, least_count=least_count(0.0 if grouped else min(search.min_supports)))
+    ]
     if search.guided:
         min_counts = ",\n".join(map(least_count, search.min_supports))
         clauses.append(render("basket_parts", min_counts=min_counts, part="b.part" if grouped else "0"))
@@ -92,6 +106,8 @@ def totals(search: Search) -> list[str]:
 
 def frequent(search: Search, *, pairs: bool = False) -> list[str]:
     """Clauses from `__dm_baskets` to `__dm_frequent(codes, count)`."""
+    if search.counted:
+        return [*totals(search), f"__dm_frequent AS ({search.counted.frequent})"]
     engine = search.engine
     if engine == "auto" and "duckmine.baskets.kernels" in sys.modules:
         engine = "native"

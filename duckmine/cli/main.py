@@ -8,11 +8,11 @@ from pathlib import Path
 import duckdb
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
+from duckmine.calling import calls
+from duckmine.calling.registration import connect
 from duckmine.cli import inputs, outputs, reporting, sharing
 from duckmine.cli.arguments import function_arguments, parse
 from duckmine.cli.progress import run_with_progress
-from duckmine.database import calls
-from duckmine.database.registration import connect
 from duckmine.errors import Error
 from duckmine.functions import FUNCTIONS
 from duckmine.functions.declaration import RowFunction

@@ -11,7 +11,7 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
-from duckmine.database.calls import check_table_is_free, store_table
+from duckmine.calling.calls import check_table_is_free, store_table
 from duckmine.database.text import identifier
 from duckmine.errors import Error
 from duckmine.files.writing import replacing

@@ -4,10 +4,10 @@ import os
 from argparse import Namespace
 from typing import Any
 
+from duckmine.calling.calls import refusals
+from duckmine.calling.registration import connect
 from duckmine.cli.inputs import with_files
 from duckmine.cli.progress import run_with_progress
-from duckmine.database.calls import refusals
-from duckmine.database.registration import connect
 from duckmine.errors import Error
 from duckmine.functions.evaluation import Evaluate
 from duckmine.report import check_page_path, plot

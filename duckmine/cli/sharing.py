@@ -4,8 +4,8 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from duckmine.database.calls import refusals
-from duckmine.database.registration import connect
+from duckmine.calling.calls import refusals
+from duckmine.calling.registration import connect
 from duckmine.errors import Error
 from duckmine.publishing import publish
 

@@ -5,6 +5,7 @@ share a further quarter of it: under the default limit, that is what the machine
 """
 
 import os
+import sys
 import threading
 import weakref
 from collections.abc import Iterator
@@ -58,6 +59,8 @@ class Allowance:
 
     def new_file(self) -> IO[bytes]:
         """It has no name, so it is gone once it is closed and unmapped, however the process ends."""
+        if sys.platform != "linux":
+            raise Error("This needs more memory than memory_limit leaves, and files can help only on Linux; raise it.")
         if not self.temp_directory or self.temp_file_encryption:
             cause = "temp_file_encryption forbids plain files" if self.temp_directory else "temp_directory is empty"
             raise Error(f"This needs more memory than memory_limit leaves, and {cause}; change either setting.")

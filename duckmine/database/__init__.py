@@ -1,1 +1,1 @@
-"""The only code that talks to DuckDB: registration, UDFs, sources and SQL text."""
+"""What every query shares: sources, SQL text, UDFs and the running of tasks."""

@@ -6,8 +6,6 @@ from typing import TypeVar
 
 from duckdb import DuckDBPyConnection
 
-from duckmine.database.registration import catalog_of, free_leftovers
-
 Result = TypeVar("Result")
 
 _TICK_SECONDS = 0.2
@@ -17,14 +15,8 @@ def interruptibly(
     work: Callable[[], Result], con: DuckDBPyConnection, tick: Callable[[], None] = lambda: None
 ) -> Result:
     """Runs `work` on another thread, so that the main one always hears Ctrl-C. Calls `tick` now and then."""
-    try:
-        return _on_a_thread(work, con, tick) if threading.current_thread() is threading.main_thread() else work()
-    except BaseException:
-        free_leftovers(con, catalog_of(con))
-        raise
-
-
-def _on_a_thread(work: Callable[[], Result], con: DuckDBPyConnection, tick: Callable[[], None]) -> Result:
+    if threading.current_thread() is not threading.main_thread():
+        return work()
     results: list[Result] = []
     failures: list[BaseException] = []
     ended = threading.Event()

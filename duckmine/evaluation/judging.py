@@ -6,8 +6,8 @@ import pyarrow as pa
 from duckmine.compute.arrays import Array, to_doubles, to_struct, to_text
 from duckmine.compute.workers import Workers
 from duckmine.errors import Error, listing
-from duckmine.evaluation import metrics
 from duckmine.features.cases import Cases, column_spans
+from duckmine.models import metrics
 from duckmine.models.explaining import by_column
 from duckmine.models.inspecting import ModelTask
 from duckmine.models.training import Examples

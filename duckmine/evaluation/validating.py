@@ -10,8 +10,9 @@ import pyarrow as pa
 from duckmine.compute.arrays import Array, to_doubles, to_struct
 from duckmine.compute.workers import Workers
 from duckmine.errors import Error
-from duckmine.evaluation import folds, metrics
+from duckmine.evaluation import folds
 from duckmine.evaluation.judging import metric_columns
+from duckmine.models import metrics
 from duckmine.models.fitted import Fitted, find_label, positive_place
 from duckmine.models.training import Examples, Train, fit, table_row
 

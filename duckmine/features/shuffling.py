@@ -9,6 +9,9 @@ import numpy as np
 from duckmine.compute.arrays import Array
 from duckmine.compute.jit import helper, lean_kernel
 from duckmine.compute.maths import mixed, sort_by_key
+from duckmine.errors import Error
+
+MAX_ROWS = 2**32 - 1
 
 
 def set_keys(hashes: Array, seed: int, keys: Array) -> None:
@@ -25,6 +28,8 @@ def copies_keys(keys: Array, numbers: Array) -> Array:
 
 def order_by(keys: Array) -> Array:
     """The rows in the order of their keys. Equal rows first get keys of their own, in place."""
+    if len(keys) > MAX_ROWS:
+        raise Error(f"source has {len(keys):,} rows, past the limit of {MAX_ROWS:,}; train on a sample, or on Spark.")
     # Sorting numbers is several times faster than sorting places, so each place rides in its key's low bits.
     place_bits = np.uint64(len(keys).bit_length())
     packed, order = np.empty_like(keys), np.empty(len(keys), np.uint32)

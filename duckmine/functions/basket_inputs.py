@@ -136,6 +136,7 @@ class Frequent(Baskets):
             constraints=constraints,
             kind=kind,
             top_k=self.top_k,
+            counted=binding.counted,
         )
 
     def _enriched(self, binding: Binding) -> Encoding:

@@ -43,19 +43,14 @@ class Cooccurrence(Baskets, TableFunction):
     quantity: Quantity = None
 
     def query(self, binding: Binding) -> str:
-        encoding = self.encoding(binding, self.quantity, self.max_basket_size)
-        return queries.cooccurrence(
-            Search(
-                encoding,
-                [0.0],
-                self.min_count,
-                2,
-                self.max_results,
-                self.engine,
-                binding.owner,
-                "raise min_count.",
-            )
+        return queries.cooccurrence(self.search(binding))
+
+    def search(self, binding: Binding) -> Search:
+        encoding, limits = (
+            self.encoding(binding, self.quantity, self.max_basket_size),
+            (self.min_count, 2, self.max_results),
         )
+        return Search(encoding, [0.0], *limits, self.engine, binding.owner, "raise min_count.", counted=binding.counted)
 
 
 class Itemsets(Frequent, TableFunction):

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, dataclass_transform, get_args
 
 from duckdb import DuckDBPyConnection
 
+from duckmine.baskets.search import Counted
 from duckmine.database.sources import Table
 from duckmine.errors import Error, remedy
 from duckmine.functions.parameters import Kind, Source
@@ -41,6 +42,7 @@ class Binding:
     """SQL for the owner of whatever the query keeps in Python; see `database.custody`."""
     memory: float = float("inf")
     """DuckDB's `memory_limit`, in bytes. It may choose a plan, but never change a result."""
+    counted: Counted | None = None
 
 
 @dataclass_transform()

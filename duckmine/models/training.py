@@ -35,22 +35,15 @@ class Examples:
 
     @classmethod
     def of(cls, cases: Cases, task: str, notes: list[str], parameter: str = "source") -> "Examples":
-        if len(cases) == 0:
-            raise Error(f"{parameter} has no rows; pass a table that has some.")
-        if task == "clustering":
-            return cls(cases, np.zeros(0))
-        labels, values = (
-            cases.codes("target", MOST_COUNTED) if task == "classification" else ([], cases.numbers("target"))
-        )
-        if len(labels) > MOST_COUNTED:
-            raise too_many_labels()
-        known = values >= 0 if task == "classification" else np.isfinite(values)
-        if not known.any():
-            raise Error(f"The target is NULL in every row of {parameter}; pass rows whose outcome is known.")
-        if known.all():
-            return cls(cases, values, labels)
-        notes.append(f"Left out {len(known) - known.sum():,} row(s) of {parameter} whose target is NULL.")
-        return cls(cases, values, labels).subset(known)
+        labels, values, known = list[str](), np.zeros(0), np.ones(len(cases), bool)
+        if len(cases) and task == "classification":
+            labels, values = cases.codes("target", MOST_COUNTED)
+            known = values >= 0
+        elif len(cases) and task == "regression":
+            known = np.isfinite(values := cases.numbers("target"))
+        usable = int(np.count_nonzero(known))
+        check_rows(usable, len(cases) - usable, len(labels), parameter, notes)
+        return cls(cases, values, labels) if usable == len(cases) else cls(cases, values, labels).subset(known)
 
     def subset(self, selection: Array) -> "Examples":
         return Examples(self.cases.subset(selection), self.values[selection], self.labels)
@@ -105,8 +98,15 @@ def learn_schema(
     return Schema(plan["task"], features, plan["target"], labels)
 
 
-def too_many_labels() -> Error:
-    return Error(f"The target has over {MOST_COUNTED:,} different values; group them, or set task to 'regression'.")
+def check_rows(usable: int, without_target: int, labels: int, parameter: str, notes: list[str]) -> None:
+    if labels > MOST_COUNTED:
+        raise Error(f"The target has over {MOST_COUNTED:,} different values; group them, or set task to 'regression'.")
+    if not usable and without_target:
+        raise Error(f"The target is NULL in every row of {parameter}; pass rows whose outcome is known.")
+    if not usable:
+        raise Error(f"{parameter} has no rows; pass a table that has some.")
+    if without_target:
+        notes.append(f"Left out {without_target:,} row(s) of {parameter} whose target is NULL.")
 
 
 def _check_label_count(plan: dict[str, Any], count: int) -> None:

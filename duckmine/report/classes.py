@@ -6,7 +6,7 @@ from typing import Any
 import altair as alt
 from duckdb import DuckDBPyRelation
 
-from duckmine.database import calls
+from duckmine.calling import calls
 from duckmine.database.text import literal, render
 from duckmine.errors import Error, listing
 from duckmine.functions import FUNCTIONS

@@ -2,7 +2,7 @@
 
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
-from duckmine.database import calls
+from duckmine.calling import calls
 from duckmine.errors import Error
 from duckmine.functions.evaluation import Evaluate
 from duckmine.model import Model

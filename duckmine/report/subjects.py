@@ -5,7 +5,7 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
-from duckmine.database import calls
+from duckmine.calling import calls
 from duckmine.database.interruptible import interruptibly
 from duckmine.database.sources import scan
 from duckmine.errors import Error, listing

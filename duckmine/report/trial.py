@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from duckdb import DuckDBPyConnection
 
-from duckmine.database.registration import catalog_of
+from duckmine.calling.registration import catalog_of
 from duckmine.database.sources import Column, Table, scan
 from duckmine.database.text import identifier, literal
 from duckmine.models.fitted import Fitted

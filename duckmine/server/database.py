@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 import duckdb
 from duckdb import DuckDBPyConnection
 
+from duckmine.calling.registration import connect
 from duckmine.database import sources
-from duckmine.database.registration import connect
 from duckmine.database.text import literal
 from duckmine.server import catalog, screening, statements
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from duckmine.database.registration import free_leftovers
+from duckmine.calling.registration import free_leftovers
 from duckmine.database.text import identifier, literal
 from duckmine.server import catalog, engine, limits
 from duckmine.server.database import Database

@@ -2,20 +2,18 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from duckmine.calling import calls
 from duckmine.compute.arrays import Array, list_offsets, nulls, starts, to_arrow, to_lists, view
-from duckmine.database import calls
 from duckmine.errors import Error
 from duckmine.functions.baskets import Itemsets
 from duckmine.spark import partitions, trie
 from duckmine.spark.trie import Trie
-
-Part = TypeVar("Part")
 
 
 class Census(NamedTuple):
@@ -50,19 +48,6 @@ class Piece(NamedTuple):
         rows = np.bincount(self.numbers, minlength=len(self.dictionary))
         items = pa.table({"item": self.dictionary, "rows": to_arrow(rows)})
         return Census(len(self.sizes), len(self.numbers), int(self.sizes.max()), items)
-
-
-def gathered(parts: Iterable[Part], size: Callable[[Part], int], least: int) -> Iterator[list[Part]]:
-    """Runs of parts whose sizes add up to `least` or more, but for the last."""
-    run, total = [], 0
-    for part in parts:
-        run.append(part)
-        total += size(part)
-        if total >= least:
-            yield run
-            run, total = [], 0
-    if run:
-        yield run
 
 
 @dataclass(frozen=True)
@@ -100,7 +85,7 @@ class Passes:
 
     def _blocks(self, pieces: Iterable[Piece]) -> Iterator[tuple[Array, Array]]:
         """The sizes of baskets and the ranks of their items, -1 for those that have none."""
-        for run in gathered(pieces, lambda piece: len(piece.numbers), self.block_rows):
+        for run in partitions.gathered(pieces, lambda piece: len(piece.numbers), self.block_rows):
             found = pc.index_in(pa.concat_arrays([piece.dictionary for piece in run]), value_set=self.items)
             rank_of = np.where(nulls(found), np.int32(-1), view(found, np.int32))
             firsts = starts([len(piece.dictionary) for piece in run])

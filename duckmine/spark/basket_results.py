@@ -1,17 +1,15 @@
 """On the driver: from the executors' counts to a result, by the query that gives it on one machine.
 
-That query runs on one basket that holds every item, which gives it the right dictionary. Its totals and its
-frequent itemsets are replaced by those of the executors.
+That query runs on one basket that holds every item, which gives it the right dictionary. It is told the totals
+and the frequent itemsets.
 """
-
-import re
 
 import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from duckmine.baskets.constraints import UNUSED, Constraints
-from duckmine.baskets.search import Search, totals
+from duckmine.baskets.search import Counted, totals
 from duckmine.compute.arrays import Array, starts, to_arrow, to_lists, view
 from duckmine.database.sources import Column, Table
 from duckmine.database.text import literal, with_clauses
@@ -23,9 +21,6 @@ from duckmine.spark.basket_blocks import Census
 
 Mining = Cooccurrence | Itemsets | Rules
 
-_TOTALS = re.compile(r"SELECT\s+CAST\(count\(\*\) AS DOUBLE\) AS baskets,.*?FROM __dm_baskets b", re.S)
-_COUNTED = re.compile(r"(?<=\n__dm_frequent AS \()FROM __dm_counted_in_sql(?=\))")
-
 
 class Finisher:
     def __init__(self, call: Mining, item_type: str, census: Census, con: DuckDBPyConnection) -> None:
@@ -33,13 +28,17 @@ class Finisher:
         places = to_arrow(np.arange(len(census.items)))
         con.register("__dm_census", census.items.append_column("place", places))
         columns = [Column("basket", "INTEGER"), Column("item", item_type)]
-        self._binding = Binding({"source": Table("source", "(SELECT 0 AS basket, * FROM __dm_census)", columns)}, "")
+        table = Table("source", "(SELECT 0 AS basket, * FROM __dm_census)", columns)
+        sizes = (
+            f"SELECT {literal(float(census.baskets))} AS baskets, {literal(float(census.purchases))} AS purchases, "
+            f"{round(census.purchases / max(census.baskets, 1))} AS average, {census.largest} AS largest"
+        )
+        self._binding = Binding({"source": table}, "", counted=Counted(sizes, "FROM __dm_counted"))
         arguments = call.arguments()
         arguments.update(basket="basket", item="item", quantity=None, max_basket_size=None, engine="sql")
         self._call = call = type(call)(**arguments)
         if isinstance(call, Cooccurrence):
-            encoding = call.encoding(self._binding, None, None)
-            self._search = Search(encoding, [0.0], call.min_count, 2, call.max_results, "sql", "", "raise min_count.")
+            self._search = call.search(self._binding)
         else:
             self._search = call.search(self._binding, "sql", Constraints(call.ignore_items))
             if isinstance(call, Rules) or call.kind != "all":
@@ -61,8 +60,7 @@ class Finisher:
         lengths = np.repeat(np.arange(len(tables)) + 1, list(map(len, tables)))
         codes = to_lists(starts(lengths), to_arrow(np.concatenate([table.ravel() for table in tables])))
         self._con.register("__dm_counted", pa.table({"codes": codes, "count": to_arrow(counts[frequent])}))
-        query = _replaced(_COUNTED, "FROM __dm_counted", self._call.query(self._binding))
-        return self._con.sql(self._with_totals(query)).to_arrow_table()
+        return self._con.sql(self._call.query(self._binding)).to_arrow_table()
 
     def _ranked(self) -> tuple[pa.Array, Array]:
         """The items that may be frequent, from rare to common, and their codes in the query."""
@@ -80,18 +78,4 @@ class Finisher:
     def _select(self, select: str) -> DuckDBPyRelation:
         search = self._search
         clauses = [*search.encoding.clauses, search.constraints.clause(search.encoding), *totals(search)]
-        return self._con.sql(self._with_totals(with_clauses(*clauses, select=select)))
-
-    def _with_totals(self, query: str) -> str:
-        baskets, purchases, largest, _ = self._census
-        known = (
-            f"SELECT {literal(float(baskets))} AS baskets, {literal(float(purchases))} AS purchases, "
-            f"{round(purchases / max(baskets, 1))} AS average, {largest} AS largest"
-        )
-        return _replaced(_TOTALS, known, query)
-
-
-def _replaced(clause: re.Pattern[str], text: str, query: str) -> str:
-    query, found = clause.subn(text, query)
-    assert found == 1, f"The query of baskets has {found} clauses like {clause.pattern}."
-    return query
+        return self._con.sql(with_clauses(*clauses, select=select))

@@ -16,7 +16,7 @@ from duckmine.database.text import with_clauses
 from duckmine.errors import Error
 from duckmine.functions.declaration import Binding
 from duckmine.spark import frames, partitions
-from duckmine.spark.basket_blocks import Census, Piece, gathered
+from duckmine.spark.basket_blocks import Census, Piece
 from duckmine.spark.basket_results import Finisher, Mining
 from duckmine.spark.basket_search import Searcher, TooManyError
 
@@ -56,7 +56,7 @@ def _pieces(call: Mining, source: DataFrame, table: Table, basket: Column | None
     sql, has_lists = with_clauses(*encoding.clauses, select=items), basket is None
 
     def pack(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for rows in gathered(batches, len, _LISTS_AT_A_TIME) if has_lists else [batches]:
+        for rows in partitions.gathered(batches, len, _LISTS_AT_A_TIME) if has_lists else [batches]:
             for baskets in filter(len, partitions.query(sql, rows)):
                 packed = to_binary([pickle.dumps(Piece.of(baskets["items"]))])
                 yield pa.record_batch({"piece": packed.cast(pa.binary())})

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from pyspark.sql import DataFrame, SparkSession
 
-from duckmine.database import calls
+from duckmine.calling import calls
 from duckmine.errors import Error
 from duckmine.functions.declaration import Function
 from duckmine.model import Model, load
@@ -24,11 +24,15 @@ class Distributed(NamedTuple):
 _BASKETS = "source basket item quantity max_basket_size min_count max_results"
 _FREQUENT = f"{_BASKETS} min_support max_length ignore_items"
 _RULES = "min_confidence min_lift max_consequent antecedent_in consequent_in prune_redundant significance measures"
+_INPUTS = "source features ignore categorical keywords seed"
+_TREE = "target task algorithm criterion max_depth min_leaf prune group_values costs"
 
 DISTRIBUTED = {
     "cooccurrence": Distributed("baskets:mine", _BASKETS),
     "itemsets": Distributed("baskets:mine", f"{_FREQUENT} kind"),
     "rules": Distributed("baskets:mine", f"{_FREQUENT} {_RULES}"),
+    "kmeans": Distributed("training:train", f"{_INPUTS} weights scale k init restarts max_iterations tolerance"),
+    "tree": Distributed("training:train", f"{_INPUTS} {_TREE}"),
     "score": Distributed("scoring:answer", "model source label"),
     "predict": Distributed("scoring:answer", "model row"),
     "probability": Distributed("scoring:answer", "model row label"),

@@ -14,7 +14,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema, to_arrow_type
 from pyspark.sql.types import DataType, StructType
 
-from duckmine.database.registration import connect
+from duckmine.calling.registration import connect
 from duckmine.database.sources import Column, Table, file_format, is_file, is_query
 from duckmine.database.text import backquoted
 from duckmine.errors import Error

@@ -3,7 +3,7 @@
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
-from duckmine.database.calls import is_model_table, refusals
+from duckmine.calling.calls import is_model_table, refusals
 from duckmine.database.text import identifier
 from duckmine.errors import Error
 from duckmine.model import Model, checked_model

@@ -1,18 +1,19 @@
 """On an executor: DuckDB, with duckmine's functions, over the Arrow batches of one partition."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from itertools import chain
 from pathlib import Path
 from tempfile import gettempdir
+from typing import TypeVar
 from uuid import uuid4
 
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from duckmine.database.calls import DetachedRows, refusals, sentence
-from duckmine.database.registration import connect
+from duckmine.calling.calls import DetachedRows, refusals, sentence
+from duckmine.calling.registration import connect
 from duckmine.database.sources import FRAME_PREFIX
 from duckmine.errors import Error
 
@@ -20,6 +21,8 @@ from duckmine.errors import Error
 ROWS = FRAME_PREFIX + "partition"
 
 _BATCH_ROWS = 65_536
+
+Part = TypeVar("Part")
 
 
 @cache
@@ -32,6 +35,19 @@ def _database() -> DuckDBPyConnection:
 
 def connection() -> DuckDBPyConnection:
     return _database().cursor()
+
+
+def gathered(parts: Iterable[Part], size: Callable[[Part], int], least: int) -> Iterator[list[Part]]:
+    """Runs of parts whose sizes add up to `least` or more, but for the last."""
+    run, total = [], 0
+    for part in parts:
+        run.append(part)
+        total += size(part)
+        if total >= least:
+            yield run
+            run, total = [], 0
+    if run:
+        yield run
 
 
 def query(sql: str, batches: Iterable[pa.RecordBatch], **tables: DetachedRows) -> Iterator[pa.RecordBatch]:

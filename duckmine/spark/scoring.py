@@ -8,7 +8,8 @@ from duckdb import DuckDBPyRelation
 from pyspark.sql import Column as SparkColumn
 from pyspark.sql import DataFrame, functions
 
-from duckmine.database import calls, custody
+from duckmine.calling import calls
+from duckmine.database import custody
 from duckmine.database.sources import Column, Table
 from duckmine.database.text import identifier, struct_fields
 from duckmine.errors import Error

@@ -8,13 +8,13 @@ import pyarrow as pa
 
 from duckmine.compute.arrays import Array, to_doubles, to_struct
 from duckmine.compute.workers import Workers
-from duckmine.evaluation.metrics import Metric
 from duckmine.features.distance import squared_distances, squared_lengths
 from duckmine.models import methods
 from duckmine.models.clusters.population import GatheredPopulation, Population
 from duckmine.models.clusters.segments import Segments
 from duckmine.models.contract import Training
 from duckmine.models.fitted import Fitted
+from duckmine.models.metrics import Metric
 from duckmine.models.training import Train, learn_schema
 
 SILHOUETTE_ROWS, _JUDGED_ROWS, _BATCH_ROWS = 2000, 100_000, 8192

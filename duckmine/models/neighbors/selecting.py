@@ -3,8 +3,8 @@
 import numpy as np
 
 from duckmine.compute.arrays import Array
-from duckmine.evaluation.metrics import squared_error
 from duckmine.models.contract import Decide, Training
+from duckmine.models.metrics import squared_error
 from duckmine.models.neighbors.searching import Index
 from duckmine.models.neighbors.voting import Vote
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from duckmine.compute.arrays import Array
 from duckmine.errors import Error
-from duckmine.evaluation.metrics import squared_error
 from duckmine.features.cases import dealing_order
 from duckmine.features.feature import plain
 from duckmine.models.contract import Decide, Predictor, Training
+from duckmine.models.metrics import squared_error
 from duckmine.models.networks.coding import learn_coding
 from duckmine.models.networks.descent import Memory, Rule, descend
 from duckmine.models.networks.layers import ACTIVATIONS, BIASES_AT, DEPTH, WIDTH, Layout

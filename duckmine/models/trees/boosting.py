@@ -119,7 +119,7 @@ class _Booster:
         team = max(1, min(workers.threads, _LARGEST_TEAM, len(learned) // _ROWS_PER_MEMBER))
         if grower.histogram_slots(rows, settings) <= settings.max_leaves:
             team = 1  # A team needs a histogram for every leaf.
-        exchange = np.empty((2, team, grower.histogram_lanes(rows, settings)), np.int64)
+        exchange = np.empty((2, team, grower.histogram_lanes(rows.offsets, settings)), np.int64)
         self._arrivals = histograms.new_arrivals(team)
         self._members = [
             _Member(

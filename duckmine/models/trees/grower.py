@@ -34,8 +34,8 @@ def entries_of(rows: Array, weights: Array | int = 1) -> Array:
     return rows.astype(np.int64, copy=False) | (weights << ROW_BITS)
 
 
-def histogram_lanes(rows: Rows, settings: Settings) -> int:
-    return int(rows.offsets[-1]) * max(2, settings.classes + settings.classes % 2)
+def histogram_lanes(offsets: Array, settings: Settings) -> int:
+    return int(offsets[-1]) * max(2, settings.classes + settings.classes % 2)
 
 
 def histogram_slots(rows: Rows, settings: Settings) -> int:
@@ -43,7 +43,7 @@ def histogram_slots(rows: Rows, settings: Settings) -> int:
         1,
         min(
             settings.max_leaves + 1 if settings.max_leaves else 64,
-            _HISTOGRAM_BYTES // (8 * histogram_lanes(rows, settings)),
+            _HISTOGRAM_BYTES // (8 * histogram_lanes(rows.offsets, settings)),
         ),
     )
 
@@ -77,7 +77,7 @@ class Grower:
             entries=np.empty(entries * (2 if settings.share_missing else 1), np.int64),
             spare_entries=np.empty(entries + 1, np.int64),
             open_nodes=np.empty(len(self._tree.nodes), np.int32),
-            histograms=np.empty((slots, histogram_lanes(rows, settings)), np.int64),
+            histograms=np.empty((slots, histogram_lanes(rows.offsets, settings)), np.int64),
             free_slots=np.empty(slots, np.int32),
             tally=np.zeros(bins * (settings.classes + 2), np.int64),
             touched=np.zeros(bins // 64 + 1, np.int64),
@@ -119,6 +119,12 @@ class Grower:
         nodes, sums, gains, listed = self._tree
         count, listed = scratch.counters[NODES], listed[: scratch.counters[LISTED]]
         return Tree(nodes[:count].copy(), sums[:count].copy(), gains[:count].copy(), listed.copy())
+
+    def histogram(self, entries: Array) -> Array:
+        """Valid until the next call."""
+        self.scratch.entries[: len(entries)], self.scratch.counters[:] = entries, 0
+        growing.grow(self.rows, self.settings._replace(max_depth=0), self._tree, self.scratch, len(entries))
+        return self.scratch.histograms[0]
 
     def deal(self, tree: Tree, node: int, entries: Array) -> list[Array]:
         """The entries of each child, if the node has these. Changes the BEGIN and END of them all."""

@@ -88,6 +88,10 @@ class Settings(NamedTuple):
     rank: int = 0
     """A team's threads each hold some of the rows, add up their histograms, and all grow the same tree."""
 
+    @property
+    def whole_weight(self) -> int:
+        return round(1 / self.weight_unit)
+
 
 class Tree(NamedTuple):
     nodes: Array

@@ -18,8 +18,8 @@ from duckmine.models.trees.single import SingleTree
 from duckmine.models.trees.targets import TargetCoding
 
 EXACT_ROWS, BINS = 10_000, 1024
-# Past this, the folds are three, and each row's lot decides its fold.
-DEALT_ROWS = 100_000
+# Up to this many rows are dealt out to the folds, by class. Past it, each row's lot decides its fold.
+DEALT_ROWS, FOLDS_BY_LOT = 100_000, 3
 _SHARED_WEIGHT_UNIT = 2.0**-24
 _CRITERIA = {"gini": layout.GINI, "entropy": layout.ENTROPY, "gain_ratio": layout.GAIN_RATIO}
 
@@ -70,7 +70,7 @@ def grow_and_prune(rows: BinnedRows, brief: Brief) -> SingleTree:
 
 
 def folds_by_lot(lots: Array) -> Array:
-    return lots % 3
+    return (lots % FOLDS_BY_LOT).astype(np.int8)
 
 
 class _GatheredRows:
@@ -87,7 +87,7 @@ class _GatheredRows:
 
         def tree_of(rows: Array) -> Tree:
             grower = Grower(self._rows, settings, len(rows), checkpoint=training.workers.checkpoint)
-            return grower.grow(entries_of(rows, round(1 / settings.weight_unit)))
+            return grower.grow(entries_of(rows, settings.whole_weight))
 
         if not trials or len(target) == 1 or training.validation:
             training.workers.activity = "growing the tree"
@@ -110,7 +110,7 @@ class _GatheredRows:
     def _folds(self) -> Array:
         cases, count = self._training.cases, len(self._training.cases)
         if count > DEALT_ROWS:
-            return folds_by_lot(cases.stored_lots[cases.order]).astype(np.int8)
+            return folds_by_lot(cases.stored_lots[cases.order])
         fold_of, folds = np.empty(count, np.int8), 10 if count <= EXACT_ROWS else 5
         fold_of[dealing_order(self._training.target, bool(self.coding.classes))] = np.arange(count) % folds
         return fold_of

@@ -10,8 +10,8 @@ from uuid import uuid4
 import duckdb
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
+from duckmine.calling.registration import catalog_of, free_leftovers
 from duckmine.database.interruptible import interruptibly
-from duckmine.database.registration import catalog_of
 from duckmine.database.sources import FRAME_PREFIX, file_format, scan
 from duckmine.database.text import identifier, literal, qualified
 from duckmine.errors import Error
@@ -23,8 +23,12 @@ def run(function: type[Function], arguments: Mapping[str, Any], con: DuckDBPyCon
     """The function's result, computed once. A scalar's is one row of one column."""
     con = connection(con, *(arguments.get(name) for name in function.sources()))
     with prepared(function, arguments, con) as call:
-        text = call_text(call, catalog_of(con))
-        return interruptibly(lambda: con.sql(text).materialize(), con)
+        text = call_text(call, catalog := catalog_of(con))
+        try:
+            return interruptibly(lambda: con.sql(text).materialize(), con)
+        except BaseException:
+            free_leftovers(con, catalog)
+            raise
 
 
 @contextmanager

@@ -12,8 +12,8 @@ import duckdb
 from duckdb import DuckDBPyConnection
 from duckdb.func import FunctionNullHandling, PythonUDFType
 
+from duckmine.calling.macros import create_macro
 from duckmine.database import custody
-from duckmine.database.macros import create_macro
 from duckmine.database.text import identifier
 from duckmine.database.udf import UDFS, Udf
 from duckmine.errors import Error

@@ -1,0 +1,1 @@
+"""Putting the functions on a connection, and calling them from Python."""
