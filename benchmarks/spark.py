@@ -25,6 +25,7 @@ RUNS = 3
 BASKET_ROWS, MODEL_ROWS = 10_000_000, 2_000_000
 FEATURES = [f"x{place}" for place in range(12)]
 CLUSTERS, ITERATIONS, DEPTH = 10, 20, 10
+KMEANS_OPTIONS = {"features": FEATURES, "scale": "none", "restarts": 1, "max_iterations": ITERATIONS, "tolerance": 0}
 CONFIDENCE = 0.5
 
 
@@ -185,10 +186,9 @@ def kmeans(scale=1):
         return scored.groupBy("prediction").agg(squares.alias("squares")).agg(f.sum("squares")).first()[0]
 
     frame = cases(scale)
-    options = {"features": FEATURES, "scale": "none", "restarts": 1, "max_iterations": ITERATIONS, "tolerance": 0}
     theirs = KMeans(k=CLUSTERS, maxIter=ITERATIONS, tol=0, seed=0)
     title = f"k-means, {CLUSTERS} clusters and {ITERATIONS} iterations, seconds"
-    train(title, "sum of squares", frame, partial(duckmine.kmeans, frame, CLUSTERS, **options), theirs, within)
+    train(title, "sum of squares", frame, partial(duckmine.kmeans, frame, CLUSTERS, **KMEANS_OPTIONS), theirs, within)
 
 
 def tree(scale=1):
@@ -209,24 +209,37 @@ def shuffled_bytes():
     return sum(executors.apply(place).totalShuffleWrite() for place in range(executors.size()))
 
 
+def report_shuffles(rows, jobs):
+    context = spark().sparkContext
+    for name, job in jobs.items():
+        before = shuffled_bytes()
+        context.setJobGroup(name, name)
+        job()
+        written = shuffled_bytes() - before
+        row(name, rows, len(context.statusTracker().getJobIdsForGroup(name)), written / rows)
+
+
 def shuffle(scale=1):
+    heading("Passes and shuffles", ["job", "rows", "Spark jobs", "bytes shuffled a row"])
     frame = sales(scale)
-    rows = frame.count()
     lists = frame.groupBy("basket").agg(f.collect_list("item").alias("item")).cache()
     lists.count()
-    model = duckmine.kmeans(frame.limit(1000).toArrow(), 3)
     jobs = {
         "itemsets at 0.1%": partial(ours, duckmine.itemsets, frame, min_support=0.001),
         "the same from lists": lambda: duckmine.itemsets(lists, item="item", min_support=0.001),
-        "cooccurrence, min_count 5": partial(ours, duckmine.cooccurrence, frame, min_count=5),
-        "score": lambda: store(model.score(frame), "duckmine"),
+        "cooccurrence, min_count 100": partial(ours, duckmine.cooccurrence, frame, min_count=100),
         "FPGrowth at 0.1%": partial(fp_growth, frame, 0.001, "itemsets"),
     }
-    heading(f"Shuffles, {rows:,} rows", ["job", "bytes a row"])
-    for name, job in jobs.items():
-        before = shuffled_bytes()
-        job()
-        row(name, (shuffled_bytes() - before) / rows)
+    report_shuffles(frame.count(), jobs)
+    frame = cases(scale)
+    model = duckmine.kmeans(frame.limit(1000).toArrow(), 3)
+    jobs = {
+        f"kmeans, {ITERATIONS} iterations": partial(duckmine.kmeans, frame, CLUSTERS, **KMEANS_OPTIONS),
+        f"tree of depth {DEPTH}": partial(duckmine.tree, frame, "label", FEATURES, max_depth=DEPTH, prune=False),
+        "the same, pruned": partial(duckmine.tree, frame, "label", FEATURES, max_depth=DEPTH),
+        "score": lambda: store(model.score(frame), "duckmine"),
+    }
+    report_shuffles(frame.count(), jobs)
 
 
 if __name__ == "__main__":
