@@ -246,6 +246,30 @@ def test_what_is_ambiguous_is_not_guessed(con, read, cell, option, readings):
         assert read(duckmine.read(path, **{option: choice}))[0] == (value,)
 
 
+@pytest.mark.parametrize("block", [1, 9, 1000])
+def test_lines_inside_quotes_are_never_empty_rows(read, monkeypatch, block):
+    monkeypatch.setattr("duckmine.files.text._BLOCK_BYTES", block)
+    path = saved("a.csv", 'x,note\n1,5" disk\n,\n2,"a\n  \n,\n""\nb"\n \n"",""\n3,c\n')
+    assert read(path) == [('5" disk',), ('a\n  \n,\n"\nb',), ("c",)]
+
+
+def test_scoring_hands_on_what_it_might_misread(read):
+    path = saved("a.csv", "x,sex,asked,born,paid\n1,F,yes,15/03/55,true\n2,F,no,15/03/85,false\n")
+    assert read(path) == [("F", "yes", "15/03/55", True), ("F", "no", "15/03/85", False)]
+
+
+@pytest.mark.parametrize("cells", ["€£¥", "½°±µ", "✓✗", "😀", "a" * 3000 + "é"], ids=lambda cells: cells[-4:])
+def test_utf8_is_never_taken_for_another_encoding(read, cells):
+    assert read(in_format("csv", ["x", "i"], enumerate(cells))) == [(cell,) for cell in cells]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("rows", [0, 300])
+def test_one_accent_is_found_in_a_short_file_and_far_down(read, monkeypatch, encoding, rows):
+    monkeypatch.setattr("duckmine.files.text._BLOCK_BYTES", 200)
+    assert read(saved("a.csv", ("x,i\n" + "1,tea\n" * rows + "1,é\n").encode(encoding)))[-1] == ("é",)
+
+
 def test_other_cells_settle_a_doubt(read):
     lines = "x;a;b;c\n" + "1;1.234;01/02/2024;\n" * 600 + "1;5;01/13/2024;0,5\n"
     assert read(saved("a.csv", lines))[0] == (1234, date(2024, 1, 2), None)
@@ -278,6 +302,9 @@ def test_what_was_assumed_is_said(con, caplog):
         ("a.csv", 'x,y\n1,2\n3,"4\n5,6\n', {}, "quote that does not close"),
         ("a.csv", "1,2\n3,4\n", {}, "seems to have no header"),
         ("a.csv", "x,y\n1,2\n3,4\nTotal,6\n", {}, "row of totals"),
+        ("a.csv", "w,x,y\na,1,2\nb,3,4\n,Total,6\n", {}, "row of totals"),
+        ("a.csv", "x,y\n15/03/85,1\n15/03/55,2\n", {}, "'15/03/55', whose century is in doubt"),
+        ("a.csv", "x,y\n15-Mar-85,1\n15-Mar-68,2\n", {}, "'15-Mar-68', whose century is in doubt"),
         ("a.csv", "x,y\n13/01/2024,1\n01/14/2024,2\n", {}, "among dates"),
         ("a.csv", "a,b\n1,2\n", {}, "no such column.*set skip or delimiter"),
         ("a.csv", "x,y\né,2\n", {"encoding": "ascii"}, "encoding is 'ascii', but that cannot read"),
@@ -377,6 +404,16 @@ def test_sql_and_python_agree_on_iso_times(spelling):
         con.execute("SET TimeZone = 'America/New_York'")
         digests = con.sql(f"SELECT digest FROM duckmine.tree('{path}', target := 'y')").fetchall()
         assert digests == [(duckmine.tree(path, "y", con=con).digest,)]
+
+
+@pytest.mark.parametrize("code", ["12E3", "0x1F", "0b11"])
+def test_sql_takes_no_code_for_a_number(con, code):
+    rows = [[n, n, f"a{n % 2}", n % 2] for n in range(40)] + [[1, code, code, 1]]
+    path = in_format("csv", ["x", "Part no", "name", "y"], rows)
+    with pytest.raises(duckdb.Error, match=f"'Part no' holds the code '{code}'"):
+        con.sql(f"FROM duckmine.tree('{path}', target := 'y')").fetchall()
+    query = f"SELECT rows FROM duckmine.tree('{path}', target := 'y', ignore := ['Part no'])"
+    assert con.sql(query).fetchall() == [(41,)]
 
 
 @pytest.mark.parametrize(("name", "way"), [("a.xlsx", "save the sheet as CSV"), ("a.jsonl", "read_json")])

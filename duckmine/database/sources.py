@@ -54,14 +54,22 @@ def tidied(cell: str) -> str:
     return f"nfc_normalize(trim(replace({cell}, chr(13) || chr(10), chr(10))))"
 
 
+def _text(cell: str) -> str:
+    return f"nullif({tidied(f'CAST({cell} AS VARCHAR)')}, '')"
+
+
 def _csv_scan(path: str, as_written: bool) -> str:
     # Left to guess, DuckDB may take # for a comment mark, ' for a quote, or see no quotes in its sample.
     file = f"""{literal(path)}, header = true, comment = '', quote = '"', escape = '"'"""
-    text = f"nullif({tidied('CAST(COLUMNS(*) AS VARCHAR)')}, '')"
     if as_written:
-        return f"(SELECT {text} FROM read_csv({file}, all_varchar = true))"
+        return f"(SELECT {_text('COLUMNS(*)')} FROM read_csv({file}, all_varchar = true))"
     doubt = f"{path} has dates such as 01/02/24, whose order is in doubt; spell them as 2024-02-01, or {_ELSEWHERE}."
-    return render("csv_scan", file=file, text=text, doubt=literal(doubt))
+    misread = (
+        "In %s, '%s' holds the code '%s', which SQL would take for a number; "
+        f"pass a query such as FROM read_csv(..., types = {{name: 'VARCHAR'}}), or {_ELSEWHERE}."
+    )
+    texts = {"path": literal(path), "doubt": literal(doubt), "misread": literal(misread)}
+    return render("csv_scan", file=file, text=_text("COLUMNS(__dm_csv.*)"), **texts)
 
 
 def scan(source: str, *, as_written: bool = False) -> str:

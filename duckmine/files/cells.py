@@ -23,7 +23,7 @@ ITEMS = "items"
 _BUFFER_BYTES = 8_000_000  # DuckDB's default needs 64 MB a thread.
 _SMALL_BYTES = 50_000
 _NESTED = ("list", "struct")
-_TOTAL = re.compile(r'"?((grand |sub)?totals?|sum):?"?\s*[,;\t|]', re.I)
+_TOTAL = re.compile(r'(?:(?:"")?[,;\t|])*"?((grand |sub)?totals?|sum):?"?\s*[,;\t|]', re.I)
 
 
 @dataclass(frozen=True)

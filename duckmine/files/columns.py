@@ -12,7 +12,7 @@ from duckmine.database.text import identifier, literal
 from duckmine.errors import Error
 from duckmine.files.cells import Cells
 from duckmine.files.file import File
-from duckmine.files.spellings import FLAG, MISSING, PADDED, WHOLE, Spelling, spellings
+from duckmine.files.spellings import FLAG, MISSING, NO_CENTURY, PADDED, TRUE_OR_FALSE, WHOLE, Spelling, spellings
 
 _SAMPLE_ROWS = 500
 _NEARLY_ALL = 0.9
@@ -68,6 +68,8 @@ class _Column:
                 value = spelling.value(self.cell)
                 timed = f"CASE WHEN contains({self.cell}, ':') THEN {value} <> CAST({value} AS DATE) END"
                 sorts[f"timed {number}"] = timed
+            if "%y" in spelling.sql:
+                sorts["no century"] = f"regexp_matches({self.cell}, {literal(NO_CENTURY)})"
         for kind in ("numbers", "dates"):
             if len(values := [each.value(self.cell) for each in self.rivals if each.kind == kind]) == 2:
                 sorts[f"doubtful {kind}"] = " <> ".join(values)
@@ -123,6 +125,8 @@ def _candidate(name: str, use: Use, sample: Sequence[str | None], allowed: list[
     present = [cell for cell in sample if cell is not None and cell not in MISSING]
     if use is Use.CATEGORY:
         allowed = [FLAG, WHOLE]
+    elif use is Use.CARRIED:
+        allowed = [TRUE_OR_FALSE if each is FLAG else each for each in allowed]
     elif use in _VALUES:
         allowed = [PADDED if each is WHOLE else each for each in allowed]
     misfits = dict.fromkeys(allowed, 0)
@@ -154,9 +158,11 @@ def _survey(columns: Sequence[_Column], cells: Cells, con: DuckDBPyConnection) -
 def _choose(file: File, column: _Column, marks: set[str], delimiter: str | None) -> Spelling | None:
     """`marks` are the decimal marks of the columns that leave no doubt."""
     fits = column.fitting()
-    if (cell := column.doubtful()) is None:
+    if fits and fits[0].kind == "dates" and (cell := column.found.get("no century")):
+        doubt = "whose century is in doubt; save the years with four digits"
+    elif (cell := column.doubtful()) is None:
         return fits[0] if fits else None
-    if fits[0].kind == "dates":
+    elif fits[0].kind == "dates":
         doubt = f"whose day or month may come first; {file.setting('dates', 'day', 'month')}"
     else:
         if delimiter is None:  # A point in the workbook's own numbers says nothing of a comma in its text.

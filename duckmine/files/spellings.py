@@ -54,6 +54,8 @@ WHOLE = Spelling("numbers", f"-?{_DIGITS}|{_SIGNED}", "TRY_CAST($ AS BIGINT)")
 PADDED = Spelling("numbers", r"[-+]?\d{1,18}", "TRY_CAST($ AS BIGINT)")
 """For a column that is known to hold no codes."""
 FLAG = Spelling("flags", "(?i:true|false|yes|no|t|f)", "TRY_CAST($ AS BOOLEAN)")
+TRUE_OR_FALSE = Spelling("flags", "(?i:true|false)", FLAG.sql)
+"""For a column that is only handed on, where F may be a sex or a grade."""
 _POINT = _fraction(".", "," + _SPACES)
 _COMMA = _fraction(",", "." + _SPACES)
 _COMMA_BESIDE_POINTS = _fraction(",", _SPACES)
@@ -72,6 +74,8 @@ def _dates(pattern: str, days: Sequence[str], cell: str, option: str = "") -> Sp
 
 # With points, a year of two digits needs two for the day and the month: 1.2.10 is a version.
 _YEAR_LAST = r"\d\d?[-/]\d\d?[-/]\d\d(?:\d\d)?|\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d"
+NO_CENTURY = r"^\w+[-/. ]\w+[-/. ]([45]\d|6[0-8])\b"
+"""DuckDB puts these years after 2039, but they are as likely years of birth."""
 _SLASHED = r"regexp_replace(replace($, ',', ''), '^(\d+)[-.](\d+)[-.]', '\1/\2/')"
 _MOMENTS = (
     Spelling("dates", _ISO, "TRY_CAST($ AS TIMESTAMP)"),

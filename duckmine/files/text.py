@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,7 +14,7 @@ NewPath = Callable[[], str]
 """Names a scratch file, which lasts until the call ends."""
 
 _BLOCK_BYTES = 1 << 20
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+_UTF_16 = ["utf_16", "utf_16_le", "utf_16_be"]
 
 
 def opened(path: str) -> BinaryIO:
@@ -40,11 +41,12 @@ def as_utf8(file: File, new_path: NewPath) -> str:
             while text := original.read(_BLOCK_BYTES):
                 recoded.write(text)
     except (LookupError, UnicodeError) as error:
-        raise file.refusal("encoding", f"that cannot read {file.path} ({error})") from error
+        raise replace(file, encoding=encoding).refusal("encoding", f"that cannot read {file.path} ({error})") from error
     return copy
 
 
 def _is_utf8(path: str) -> bool:
+    """Not left to the detector, which takes short UTF-8 with symbols such as € and £ for UTF-16."""
     try:
         # UTF-16 without a byte order mark is valid UTF-8 too, with a NUL beside each letter.
         return all("\0" not in block.decode()[: 0 if number else 4] for number, block in enumerate(_blocks(path)))
@@ -55,8 +57,10 @@ def _is_utf8(path: str) -> bool:
 def _encoding_of(file: File) -> str:
     from charset_normalizer import from_bytes
 
-    with opened(file.path) as stream:
-        match = from_bytes(stream.read(), cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    sample = next(block for block in _blocks(file.path) if not block.isascii() or b"\0" in block)
+    # Nearly any pairs of bytes pass for UTF-16, but its delimiters and line ends each have a NUL.
+    sample, encodings = (sample[: len(sample) // 2 * 2], _UTF_16) if b"\0" in sample else (sample, ["cp1252"])
+    match = from_bytes(sample, cp_isolation=encodings, preemptive_behaviour=False).best()
     remedy = f"name its encoding ({file.setting('encoding', 'cp1251')}, for one)"
     if match is None:
         raise Error(f"{file.path} is not text in UTF-8, UTF-16 or Windows-1252; {remedy}.")
@@ -78,12 +82,38 @@ def with_even_lines(path: str, delimiter: str, new_path: NewPath, emptied: int =
             break
     else:
         return path
+    quotes = _Quotes(delimiter)
     with open(copy := new_path(), "wb") as even:
         for block in _blocks(path):
             *top, rest = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n").split(b"\n", emptied)
-            even.write(b"\n" * len(top) + blank.sub(b"\n", b"\n" + rest)[1:])
+            even.write(b"\n" * len(top) + quotes.without(blank, rest))
             emptied -= len(top)
     return copy
+
+
+class _Quotes:
+    """Follows a file's quotes from block to block, since a line inside them is part of a cell."""
+
+    def __init__(self, delimiter: str) -> None:
+        mark = re.escape(delimiter.encode())
+        # A quote in the middle of a cell, as in 5" disk, opens nothing.
+        starts_cell = rb"(?:(?<=\n)|(?<=%b)|(?<=%b ))" % (mark, mark)
+        self.closed = re.compile(rb'(?:[^"]++|(?!%b)"|"(?:[^"]++|"")*+")*+' % starts_cell)
+        self.is_open = False
+
+    def without(self, blank: re.Pattern[bytes], block: bytes) -> bytes:
+        """The next block, with nothing on the `blank` lines that are outside quotes."""
+        before = b'\n"\n' if self.is_open else b"\n"
+        text, place = before + block, 0
+
+        def is_quoted(end: int) -> bool:
+            nonlocal place
+            place = closed.end() if (closed := self.closed.match(text, place, end)) else place
+            return place < end
+
+        kept = blank.sub(lambda line: line[0] if is_quoted(line.start()) else b"\n", text)
+        self.is_open = is_quoted(len(text))
+        return kept[len(before) :]
 
 
 def _line_ends(block: bytes) -> set[bytes]:
