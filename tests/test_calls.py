@@ -17,7 +17,7 @@ import pyarrow as pa
 import pytest
 
 import duckmine
-from duckmine.database import custody
+from duckmine.database import custody, runs
 from duckmine.functions import FUNCTIONS
 
 ROWS = {"b": [1, 1, 2], "i": ["x", "y", "x"]}
@@ -63,6 +63,22 @@ def test_a_call_works_in_a_correlated_subquery(con, engine):
     con.execute(f"CREATE TABLE sales AS {SALES}")
     inner = f"SELECT count(*) FROM duckmine.itemsets('sales', 'b', 'i', engine := '{engine}') WHERE length = n"
     assert con.sql(f"SELECT n, ({inner}) FROM range(1, 3) r(n) ORDER BY n").fetchall() == [(1, 2), (2, 1)]
+
+
+def test_runs_that_wait_for_their_turn_to_be_polled_stay_alive(con, monkeypatch):
+    compute, begun = runs._Run._compute, []
+
+    def slowly(run, task):
+        begun.append(run)
+        time.sleep(0.5)
+        compute(run, task)
+
+    monkeypatch.setattr(runs._Run, "_compute", slowly)
+    monkeypatch.setattr(runs, "_MISSED_POLLS", 4)
+    con.execute(f"CREATE TABLE sales AS {SALES}")
+    inner = "SELECT count(*) FROM duckmine.itemsets('sales', 'b', 'i', engine := 'native') WHERE length < n"
+    assert con.sql(f"SELECT ({inner}) FROM range(3, 13) r(n)").fetchall() == [(3,)] * 10
+    assert len(begun) > runs._MISSED_POLLS + 1
 
 
 def test_a_prepared_statement_mines_anew(con, engine):

@@ -72,6 +72,27 @@ def test_a_leak_gets_a_note(con, leak, note):
     assert note in tree(con, f"i, i % 3 = 0 AS y, {leak} AS leak").notes
 
 
+@pytest.mark.parametrize(
+    ("y", "leak", "note"),
+    [
+        ("i = 7", "y", "'leak': it is a copy"),
+        ("i = 7", "if(y, 1, NULL)", "'leak' alone gives the target away"),
+        ("if(i = 7, 9.5, 0.1)::DOUBLE", "y", "'leak': it is a copy"),
+        ("i % 2 = 0", "if(i < 50, y, NULL)", "'leak': it is a copy"),
+    ],
+)
+def test_a_leak_is_found_though_a_sample_would_not_show_it(con, y, leak, note):
+    source = f"SELECT i % 5 AS x, i % 999 = 7 AS rare, {y} AS y, {leak} AS leak FROM range(60000) t(i)"
+    notes = duckmine.tree(source, "y", max_depth=1, con=con).notes
+    assert note in notes and "'x'" not in notes and "'rare'" not in notes
+
+
+def test_rows_that_differ_only_in_case_have_one_order(con):
+    con.execute(f"CREATE TABLE t AS SELECT i, ['a', 'A', 'b'][i % 3 + 1] COLLATE NOCASE AS x, i % 7 < 3 AS y {ROWS}")
+    sources = (f"SELECT x, y FROM t ORDER BY i {way}" for way in ("ASC", "DESC"))
+    assert len({duckmine.forest(source, "y", trees=3, con=con).digest for source in sources}) == 1
+
+
 def test_a_collation_changes_nothing(con):
     model = tree(con, "['a', 'A', 'b'][i % 3 + 1] COLLATE NOCASE AS x, i % 3 = 0 AS y")
     assert con.sql(model.to_sql("t")).filter("prediction <> y").fetchall() == []

@@ -138,6 +138,7 @@ def test_a_full_disk_is_a_clear_error_and_leaves_nothing(small, people, size):
         ("temp_directory = ''", "temp_directory is empty"),
         ("temp_file_encryption = true", "temp_file_encryption forbids plain files"),
         ("max_temp_directory_size = '8MB'", "more disk than max_temp_directory_size allows"),
+        ("max_temp_directory_size = '0B'", "more disk than max_temp_directory_size allows"),
     ],
 )
 def test_settings_that_forbid_files_are_obeyed(small, people, setting, cause):
@@ -184,6 +185,15 @@ def test_arrays_in_files_behave_as_any_other(tmp_path):
     assert not list(tmp_path.iterdir())
     del zeros, grown, mapped
     assert not files_in_use(tmp_path)
+
+
+def test_a_refusal_is_reported_though_the_work_goes_on():
+    def work():
+        with suppress(MemoryError):
+            np.ones(500_000)
+
+    with pytest.raises(duckmine.Error, match="temp_directory is empty"):
+        spill.within(Allowance(1e6), work)
 
 
 def test_progress_follows_duckdbs_setting(con, people, capsys, monkeypatch):

@@ -72,7 +72,7 @@ class Allowance:
     @contextmanager
     def writing(self, size: int) -> Iterator[None]:
         """Claims disk space, which the caller must repay unless the writing fails."""
-        if not DISK.claim(size, self.max_temp_directory_size or float("inf")):
+        if not DISK.claim(size, float("inf") if self.max_temp_directory_size is None else self.max_temp_directory_size):
             raise Error("This needs more disk than max_temp_directory_size allows; raise it, or raise memory_limit.")
         try:
             yield

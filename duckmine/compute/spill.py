@@ -45,11 +45,14 @@ def within(allowance: Allowance, work: Callable[[], Result], give_up: Callable[[
         return work()
 
     try:
-        return contextvars.copy_context().run(hooked)
+        result = contextvars.copy_context().run(hooked)
+        if not refusals:  # A kernel cannot raise one, and may return a part of its result instead.
+            return result
+        del result
     except (MemoryError, Error):
-        if refusals:
-            raise refusals.pop() from None
-        raise
+        if not refusals:
+            raise
+    raise refusals.pop()
 
 
 def _block(size: int, allowance: Allowance) -> tuple[object, int]:

@@ -1,8 +1,8 @@
 """Running a task from inside one SQL statement: open it, feed it, wait for it, take its result.
 
 DuckDB cannot interrupt a UDF. So the task computes on a thread of its own while the query polls it, and it
-pauses as soon as the polls stop. DuckDB sets a polling query aside for no other work, so a longer silence means
-that it has ended, and the run is freed.
+pauses as soon as the polls stop. DuckDB sets one run's polls aside only for those of another run of the query, so a
+longer silence of them all means that the query has ended, and the run is freed.
 """
 
 import json
@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from functools import partial
 from pkgutil import resolve_name
 from typing import Any
+from weakref import WeakValueDictionary
 
 from duckmine.compute.allowance import Allowance
 from duckmine.compute.task import Task
@@ -51,16 +52,26 @@ class TaskKind:
         return render("run", task=self.name, owner=owner, options=literal(json.dumps(options)), feeds=" + ".join(feeds))
 
 
+class _Query:
+    """What the runs of one query share."""
+
+    polls = 0
+
+
+_queries: WeakValueDictionary[tuple[str, int], _Query] = WeakValueDictionary()
+_opening = threading.Lock()
+
+
 class _Run:
-    def __init__(self, task: Task, threads: int, progress: Progress | None) -> None:
+    def __init__(self, task: Task, query: _Query, threads: int, progress: Progress | None) -> None:
         self.result: Batch = None
         self.rows_taken, self.taking = 0, threading.Lock()
         self.failure: BaseException | None = None
         self.workers = Workers(threads, self._checkpoint, task.allowance.memory)
         self._task: Task | None = task
         self._thread: threading.Thread | None = None
-        self._fed_rows = self._fed_bytes = self._missed_polls = 0
-        self._progress = progress
+        self._fed_rows = self._fed_bytes = 0
+        self._query, self._progress = query, progress
         self._polled = time.monotonic()
         self._answered, self._watched = threading.Event(), False
 
@@ -77,7 +88,8 @@ class _Run:
 
     def poll(self, give_up: Callable[[], None]) -> bool:
         """Whether the task has ended, after a short wait for that. Calls `give_up` if no poll comes to see it end."""
-        self._polled, self._missed_polls = time.monotonic(), 0
+        self._polled = time.monotonic()
+        self._query.polls += 1
         if self._task:
             self._thread = threading.Thread(target=self._compute, args=[self._task], daemon=True)
             self._task = None  # So the input is freed with the thread, and not at the next garbage collection.
@@ -103,9 +115,10 @@ class _Run:
             self._progress.clear()
 
     def _watch(self, give_up: Callable[[], None]) -> None:
+        seen = missed = 0
         while not self._answered.wait(POLL_SECONDS):
-            self._missed_polls += 1
-            if self._missed_polls > _MISSED_POLLS:
+            seen, missed = self._query.polls, missed + 1 if self._query.polls == seen else 1
+            if missed > _MISSED_POLLS:
                 return give_up()
 
     def _compute(self, task: Task) -> None:
@@ -145,7 +158,9 @@ def open_run(owner: dict[str, Any], kind: str, options: str, settings: dict[str,
         setting_bytes(settings["max_temp_directory_size"]),
         settings["temp_file_encryption"],
     )
-    run = _Run(task, settings["threads"], Progress(rewrites=True) if settings["shows_progress"] else None)
+    with _opening:
+        query = _queries.setdefault((owner["connection"], owner["query"]), _Query())
+    run = _Run(task, query, settings["threads"], Progress(rewrites=True) if settings["shows_progress"] else None)
     return custody.hold(owner, run, run.abandon)
 
 
@@ -199,8 +214,8 @@ def take(handles: Batch) -> Batch:
         with run.taking:
             piece = run.result.slice(run.rows_taken, len(same) * _SLICE_ROWS)
             run.rows_taken += len(piece)
-        if run.rows_taken == len(run.result):
-            custody.release(handle)
+            if run.rows_taken == len(run.result):
+                custody.release(handle)
         pieces.append(piece)
         lengths.append(np.minimum(_SLICE_ROWS, len(piece) - _SLICE_ROWS * np.arange(len(same))))
     return to_lists(starts(np.concatenate(lengths)), pieces[0] if len(pieces) == 1 else pa.concat_arrays(pieces))

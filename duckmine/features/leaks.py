@@ -39,7 +39,9 @@ def find_leaks(
             return [kind.of(x, y, len(labels)) for x in np.ascontiguousarray(encoder.encode(batch.inputs).T)]
 
         found = rows.fold(columns_of(suspects), gather, lambda a, b: list(map(kind.plus, a, b)), workers)
-        telling = [(feature, each) for feature, each in zip(suspects, found, strict=True) if each.tells()]
+        # A sample can clear a feature only by rows that speak against it: it may lack a rare label altogether.
+        test = kind.may_tell if len(rows) < len(cases) else kind.tells
+        telling = [(feature, each) for feature, each in zip(suspects, found, strict=True) if test(each)]
         suspects = [feature for feature, _ in telling]
     return {feature.column: each.is_copy(feature, labels) for feature, each in telling}
 
@@ -65,17 +67,24 @@ class _Pairs(NamedTuple):
         pairs = None if self.pairs is None or other.pairs is None else self.pairs | other.pairs
         return _Pairs(pairs if pairs is None or len(pairs) <= self.rows.shape[1] else None, self.rows + other.rows)
 
+    def may_tell(self) -> bool:
+        return self._unknown_follows_label() or self._value_follows_label()
+
     def tells(self) -> bool:
-        by_being_unknown = (np.count_nonzero(self.rows, axis=1) == 1).all() and not (self.rows[0] * self.rows[1]).any()
-        return bool(by_being_unknown or self._is_one_to_one())
+        return bool(self.rows.any(axis=1).all() and self._unknown_follows_label()) or self._is_one_to_one()
 
     def is_copy(self, feature: Feature, labels: Sequence[str]) -> bool:
         return self._is_one_to_one() and all(feature.show(x).strip("'") == labels[y] for x, y in self.pairs or ())
 
     def _is_one_to_one(self) -> bool:
-        if not self.pairs or self.rows[1].sum() < TELLING_ROWS:
-            return False
-        return all(1 < len(set(side)) == len(self.pairs) for side in zip(*self.pairs, strict=True))
+        return bool(self.rows[1].sum() >= TELLING_ROWS and len(self.pairs or ()) > 1 and self._value_follows_label())
+
+    def _value_follows_label(self) -> bool:
+        pairs = self.pairs
+        return pairs is not None and all(len(set(side)) == len(pairs) for side in zip(*pairs, strict=True))
+
+    def _unknown_follows_label(self) -> bool:
+        return bool((np.count_nonzero(self.rows, axis=1) <= 1).all() and not (self.rows[0] * self.rows[1]).any())
 
 
 class _Moments(NamedTuple):
@@ -101,6 +110,12 @@ class _Moments(NamedTuple):
             step, share = other.means - self.means, other.rows / max(rows, 1)
             products = self.products + other.products + np.outer(step, step) * self.rows * share
             return _Moments(rows, self.equal + other.equal, self.means + step * share, products)
+
+    def may_tell(self) -> bool:
+        # Deviations from a mean that was rounded are tiny, and not 0.
+        with np.errstate(all="ignore"):
+            never_vary = (self.products.diagonal() <= 1e-24 * self.rows * self.means**2).all()
+        return self.rows < TELLING_ROWS or bool(never_vary) or self.tells()
 
     def tells(self) -> bool:
         with np.errstate(all="ignore"):

@@ -165,6 +165,8 @@ class _Booster:
                 if self.link == SOFTMAX:
                     _normalise(self._scores, first, last, self._normalisers)
                 for label, scores in enumerate(self._scores):
+                    if self._workers.stop[0]:  # A team cannot pause, but a round of many classes can be long.
+                        self._workers.checkpoint()
                     _set_gradients(
                         self.link,
                         label,
