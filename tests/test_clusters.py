@@ -285,3 +285,10 @@ def test_the_retail_example_gives_usable_segments(con, data):
     assert len(segments) >= 3 and segments[:, 1].min() > 0.05 * segments[:, 1].sum()
     medians = np.sort(segments[:, 2:], axis=0)
     assert (medians[1:] > 1.5 * medians[:-1]).all()
+
+
+def test_hierarchical_finds_rare_rows_past_its_sample(con):
+    source = "SELECT if(i < 12, 100 + i, i % 3) AS x FROM range(160000) t(i)"
+    model = duckmine.hierarchical(source, k=2, linkage="single", scale="none", con=con)
+    assert "into 15 small groups" in model.notes
+    assert 160000 - 12 in model.describe().fetchall()[0]

@@ -88,9 +88,17 @@ def test_a_leak_is_found_though_a_sample_would_not_show_it(con, y, leak, note):
 
 
 def test_rows_that_differ_only_in_case_have_one_order(con):
-    con.execute(f"CREATE TABLE t AS SELECT i, ['a', 'A', 'b'][i % 3 + 1] COLLATE NOCASE AS x, i % 7 < 3 AS y {ROWS}")
-    sources = (f"SELECT x, y FROM t ORDER BY i {way}" for way in ("ASC", "DESC"))
-    assert len({duckmine.forest(source, "y", trees=3, con=con).digest for source in sources}) == 1
+    spelled = "['a', 'A', 'b'][i % {} + 1] COLLATE NOCASE"
+    con.execute(f"CREATE TABLE t AS SELECT i, {spelled.format(3)} AS x, {spelled.format(2)} AS name {ROWS}")
+    sources = (f"SELECT x, name, i % 7 < 3 AS y FROM t ORDER BY i {way}" for way in ("ASC", "DESC"))
+    assert len({duckmine.knn(source, "y", k=1, id="name", con=con).digest for source in sources}) == 1
+
+
+@pytest.mark.parametrize("kind", ["FLOAT", "DOUBLE"])
+def test_zero_is_one_label_whatever_its_sign(con, kind):
+    model = tree(con, f"i % 9 AS x, round((x - 4) / 5)::{kind} AS y", task="classification")
+    assert model.evaluate("t").fetchall()[0][1] == 1
+    assert sorted(rule.split(" => ")[1] for rule in rules(model) if " => " in rule) == ["-1.0", "0.0", "1.0"]
 
 
 def test_a_collation_changes_nothing(con):

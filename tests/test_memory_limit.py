@@ -17,6 +17,7 @@ from duckmine.compute import spill
 from duckmine.compute.allowance import DISK, MEMORY, Allowance
 from duckmine.compute.workers import Workers
 from duckmine.database import custody, progress, runs
+from duckmine.models.trees.grower import Grower
 
 LIMIT = "24MB"
 CALLS = {
@@ -203,3 +204,19 @@ def test_progress_follows_duckdbs_setting(con, people, capsys, monkeypatch):
         digest(con, CALLS["kmeans"], people)
         said = capsys.readouterr().err
         assert ("duckmine: reading, " in said and said.endswith(" \r")) == shown
+
+
+def test_boosting_stops_within_a_round(con, monkeypatch):
+    grow, grown = Grower.grow, []
+
+    def grow_and_give_up(*arguments):
+        grown.append(grow(*arguments))
+        for run in custody.held():
+            if isinstance(run, runs._Run):
+                run.abandon()
+        return grown[-1]
+
+    monkeypatch.setattr(Grower, "grow", grow_and_give_up)
+    with pytest.raises(duckmine.Error, match="abandoned"):
+        duckmine.boost("SELECT i, i // 10 AS y FROM range(90) t(i)", "y", trees=1, early_stopping=False, con=con)
+    assert len(grown) == 1

@@ -88,10 +88,10 @@ class TrainingPlan:
         if self.task != "clustering":
             value = column(self.target.name)
             if self.task == "classification" and re.fullmatch("FLOAT|DOUBLE", self.target.type):
-                value = f"nullif({value}, 'nan')"
+                value = f"nullif({value}, 'nan') + 0"  # Or -0 would be a label of its own.
             roles["target"] = cast(value, "DOUBLE" if self.task == "regression" else "VARCHAR")
         if self.key:
-            roles["id"] = f"CAST({column(self.key.name)} AS VARCHAR)"
+            roles["id"] = cast(column(self.key.name), "VARCHAR")
         return render("model_rows", fields=struct_of({"inputs": inputs, **roles}), scan=table.scan)
 
     def model_table(self, run: str) -> str:

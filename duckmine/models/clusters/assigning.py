@@ -1,5 +1,6 @@
 """Giving each point its nearest centre, again and again as the centres move."""
 
+import threading
 from collections.abc import Callable
 
 import numpy as np
@@ -99,17 +100,18 @@ class Assignment(ClusterSums):
         moves = np.sqrt(squared_lengths(centres - self.centres))
         runner_up, largest = np.sort(np.append(moves, 0))[-2:]
         drifts = (moves + np.where(moves == largest, runner_up, largest)).astype(np.float32) / _SHRINK
-        to = Centres(centres)
+        to, totals, lock = Centres(centres), self.totals.copy(), threading.Lock()
 
-        def assign(rows: slice) -> tuple[Array, int]:
-            sums = np.zeros_like(self.totals)
+        def assign(rows: slice) -> int:
+            sums = np.zeros_like(totals)
             state = self.labels[rows], self._margins[rows], sums, self.unit
-            return sums, _assign(
-                self.points[rows], self._lengths[rows], to.exact, to.packed, to.rounding, drifts, *state
-            )
+            examined = _assign(self.points[rows], self._lengths[rows], to.exact, to.packed, to.rounding, drifts, *state)
+            with lock:  # Kept for later, the sums of all the pieces could outgrow the allowance.
+                np.add(totals, sums, out=totals)
+            return examined
 
-        sums, examined = map(sum, zip(*self._workers.map(assign, self._pieces, activity), strict=True))
-        self.centres, self.totals, self.examined = centres, self.totals + sums, self.examined + examined
+        self.examined += sum(self._workers.map(assign, self._pieces, activity))
+        self.centres, self.totals = centres, totals
 
     def farthest(self) -> tuple[float, tuple[float, ...]]:
         errors = self.squared_errors()

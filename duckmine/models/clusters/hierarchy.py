@@ -57,12 +57,14 @@ class _Tree:
 
 def _summaries(population: GatheredPopulation, training: Training, count: int) -> tuple[Array, Array, Array]:
     sample = population.sample(_SUMMARY_SAMPLE)
-    for rows in (sample[: 2 * count], sample, None):
-        different, places = distinct(population.sample(len(population)) if rows is None else rows)
-        if len(different) >= count:
-            break
-    start = different[np.argsort(np.unique(places, return_index=True)[1])[:count]].astype(np.float64)
-    if rows is not None:
+    start, read = sample[:0], 0
+    while len(start) < count and read < len(population):
+        training.workers.checkpoint()
+        end = (read // _SUMMARY_SAMPLE + 1) * _SUMMARY_SAMPLE if read else min(2 * count, _SUMMARY_SAMPLE)
+        rows, read = np.concatenate([start, population.points[population.order[read:end]]]), end
+        start = rows[np.sort(np.unique(distinct(rows)[1], return_index=True)[1])[:count]]
+    start = start.astype(np.float64)
+    if read <= _SUMMARY_SAMPLE:
         trial = Assignment(sample, training.workers)
         kmeans.iterate(trial, start, _SUMMARY_ITERATIONS, 0.0)
         start = trial.centres
