@@ -72,6 +72,35 @@ def test_a_leak_gets_a_note(con, leak, note):
     assert note in tree(con, f"i, i % 3 = 0 AS y, {leak} AS leak").notes
 
 
+@pytest.mark.parametrize(
+    ("y", "leak", "note"),
+    [
+        ("i = 7", "y", "'leak': it is a copy"),
+        ("i = 7", "if(y, 1, NULL)", "'leak' alone gives the target away"),
+        ("if(i = 7, 9.5, 0.1)::DOUBLE", "y", "'leak': it is a copy"),
+        ("i % 2 = 0", "if(i < 50, y, NULL)", "'leak': it is a copy"),
+    ],
+)
+def test_a_leak_is_found_though_a_sample_would_not_show_it(con, y, leak, note):
+    source = f"SELECT i % 5 AS x, i % 999 = 7 AS rare, {y} AS y, {leak} AS leak FROM range(60000) t(i)"
+    notes = duckmine.tree(source, "y", max_depth=1, con=con).notes
+    assert note in notes and "'x'" not in notes and "'rare'" not in notes
+
+
+def test_rows_that_differ_only_in_case_have_one_order(con):
+    spelled = "['a', 'A', 'b'][i % {} + 1] COLLATE NOCASE"
+    con.execute(f"CREATE TABLE t AS SELECT i, {spelled.format(3)} AS x, {spelled.format(2)} AS name {ROWS}")
+    sources = (f"SELECT x, name, i % 7 < 3 AS y FROM t ORDER BY i {way}" for way in ("ASC", "DESC"))
+    assert len({duckmine.knn(source, "y", k=1, id="name", con=con).digest for source in sources}) == 1
+
+
+@pytest.mark.parametrize("kind", ["FLOAT", "DOUBLE"])
+def test_zero_is_one_label_whatever_its_sign(con, kind):
+    model = tree(con, f"i % 9 AS x, round((x - 4) / 5)::{kind} AS y", task="classification")
+    assert model.evaluate("t").fetchall()[0][1] == 1
+    assert sorted(rule.split(" => ")[1] for rule in rules(model) if " => " in rule) == ["-1.0", "0.0", "1.0"]
+
+
 def test_a_collation_changes_nothing(con):
     model = tree(con, "['a', 'A', 'b'][i % 3 + 1] COLLATE NOCASE AS x, i % 3 = 0 AS y")
     assert con.sql(model.to_sql("t")).filter("prediction <> y").fetchall() == []

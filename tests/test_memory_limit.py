@@ -17,6 +17,7 @@ from duckmine.compute import spill
 from duckmine.compute.allowance import DISK, MEMORY, Allowance
 from duckmine.compute.workers import Workers
 from duckmine.database import custody, progress, runs
+from duckmine.models.trees.grower import Grower
 
 LIMIT = "24MB"
 CALLS = {
@@ -138,6 +139,7 @@ def test_a_full_disk_is_a_clear_error_and_leaves_nothing(small, people, size):
         ("temp_directory = ''", "temp_directory is empty"),
         ("temp_file_encryption = true", "temp_file_encryption forbids plain files"),
         ("max_temp_directory_size = '8MB'", "more disk than max_temp_directory_size allows"),
+        ("max_temp_directory_size = '0B'", "more disk than max_temp_directory_size allows"),
     ],
 )
 def test_settings_that_forbid_files_are_obeyed(small, people, setting, cause):
@@ -186,6 +188,15 @@ def test_arrays_in_files_behave_as_any_other(tmp_path):
     assert not files_in_use(tmp_path)
 
 
+def test_a_refusal_is_reported_though_the_work_goes_on():
+    def work():
+        with suppress(MemoryError):
+            np.ones(500_000)
+
+    with pytest.raises(duckmine.Error, match="temp_directory is empty"):
+        spill.within(Allowance(1e6), work)
+
+
 def test_progress_follows_duckdbs_setting(con, people, capsys, monkeypatch):
     monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
     for shown in (False, True):
@@ -193,3 +204,19 @@ def test_progress_follows_duckdbs_setting(con, people, capsys, monkeypatch):
         digest(con, CALLS["kmeans"], people)
         said = capsys.readouterr().err
         assert ("duckmine: reading, " in said and said.endswith(" \r")) == shown
+
+
+def test_boosting_stops_within_a_round(con, monkeypatch):
+    grow, grown = Grower.grow, []
+
+    def grow_and_give_up(*arguments):
+        grown.append(grow(*arguments))
+        for run in custody.held():
+            if isinstance(run, runs._Run):
+                run.abandon()
+        return grown[-1]
+
+    monkeypatch.setattr(Grower, "grow", grow_and_give_up)
+    with pytest.raises(duckmine.Error, match="abandoned"):
+        duckmine.boost("SELECT i, i // 10 AS y FROM range(90) t(i)", "y", trees=1, early_stopping=False, con=con)
+    assert len(grown) == 1
