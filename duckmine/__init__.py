@@ -4,10 +4,11 @@ from duckmine.calling.registration import connect, register
 from duckmine.errors import Error
 from duckmine.files.file import read
 from duckmine.functions import baskets as _baskets
-from duckmine.functions import distances as _distances
+from duckmine.functions import clusters as _clusters
 from duckmine.functions import evaluation as _evaluation
 from duckmine.functions import forecasting as _forecasting
 from duckmine.functions import generalized as _generalized
+from duckmine.functions import neighbors as _neighbors
 from duckmine.functions import networks as _networks
 from duckmine.functions import recommending as _recommending
 from duckmine.functions import rule_classifiers as _rule_classifiers
@@ -34,13 +35,13 @@ forest = python_function(_trees.Forest, as_model)
 boost = python_function(_trees.Boost, as_model)
 mlp = python_function(_networks.Mlp, as_model)
 
-knn = python_function(_distances.Knn, as_model)
-kmeans = python_function(_distances.Kmeans, as_model)
-hierarchical = python_function(_distances.Hierarchical, as_model)
-som = python_function(_distances.Som, as_model)
-choose_k = python_function(_distances.ChooseK, as_relation)
-distance = python_function(_distances.Distance, as_row_values)
-neighbors = python_function(_distances.Neighbors, as_row_values)
+knn = python_function(_neighbors.Knn, as_model)
+kmeans = python_function(_clusters.Kmeans, as_model)
+hierarchical = python_function(_clusters.Hierarchical, as_model)
+som = python_function(_clusters.Som, as_model)
+choose_k = python_function(_clusters.ChooseK, as_relation)
+distance = python_function(_clusters.Distance, as_row_values)
+neighbors = python_function(_neighbors.Neighbors, as_row_values)
 rule_classifier = python_function(_rule_classifiers.RuleClassifier, as_model)
 
 predict = python_function(_using.Predict, as_row_values)

@@ -1,63 +1,18 @@
-"""The functions that rest on a distance between rows: clusterings and nearest neighbours."""
+"""The options of every function that rests on a distance between rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from decimal import Decimal
-from numbers import Real
-from typing import Annotated, Any
+from typing import Annotated
 
-from duckmine.database.runs import TaskKind
 from duckmine.database.sources import Column, Table
 from duckmine.errors import Error
-from duckmine.functions.declaration import Binding, TableFunction
-from duckmine.functions.parameters import Choice, Flag, Kind, Number, Struct, Text, Whole
-from duckmine.functions.training import HasSource, InputOptions, Supervised, Trainer, Unsupervised
-from duckmine.functions.using import OnRow
-from duckmine.models import scoring
+from duckmine.functions.declaration import TableFunction
+from duckmine.functions.parameters import Choice, Number, Struct
+from duckmine.functions.training import Trainer
 from duckmine.models.queries import TrainingPlan
 
-MOST_CLUSTERS = 1000
 
-_CHOOSE_K = TaskKind(
-    "choose_k",
-    "duckmine.models.clusters.choosing:ChooseK",
-    'k BIGINT, "within" DOUBLE, "between" DOUBLE, silhouette DOUBLE, smallest_cluster BIGINT',
-)
-_LINKAGE = Choice(
-    "How far apart two groups are; 'divisive' splits from the top down instead.",
-    *("ward", "single", "complete", "average", "centroid", "divisive"),
-)
-_RESTARTS = Whole("How many random starts compete.", 1, 1000)
-_MAX_ITERATIONS = Whole("Most times the centres move.", 1)
-_TOLERANCE = Number("Stop when the centres' squared moves add up to less than this share of the mean variance.")
-
-ClusterCount = Annotated[int | None, Whole("How many clusters; NULL to have it chosen.", 1, MOST_CLUSTERS)]
-
-
-class _Centres(Struct):
-    def __init__(self, help: str) -> None:
-        super().__init__(Kind(help), "")
-        self.expected = (
-            f"a list (JSON in the shell) of 1 to {MOST_CLUSTERS:,} lists or structs, such as [[2, 2], [2, 4]]"
-        )
-
-    def check(self, name: str, value: Any) -> Any:
-        def plain(cell: Any) -> Any:
-            if cell is None or isinstance(cell, bool):
-                return cell
-            return float(cell) if isinstance(cell, Real | Decimal) else str(cell)
-
-        def centre(cells: Any) -> Any:
-            if isinstance(cells, Mapping):
-                return {str(column): plain(cell) for column, cell in cells.items()}
-            return list(map(plain, cells)) if isinstance(cells, list | tuple) else self.refuse(name, value)
-
-        if not isinstance(value, list | tuple) or not 1 <= len(value) <= MOST_CLUSTERS:
-            self.refuse(name, value)
-        return list(map(centre, value))
-
-
-class _DistanceOptions(TableFunction):
+class DistanceOptions(TableFunction):
     weights: Annotated[
         dict[str, float] | None,
         Struct(Number("What to multiply a column's differences by; 1 by default.", 0, 1_000_000), "{'age': 2}"),
@@ -71,155 +26,10 @@ class _DistanceOptions(TableFunction):
     ] = "auto"
 
 
-class _ByDistance(_DistanceOptions, Trainer):
+class ByDistance(DistanceOptions, Trainer):
     def plan(self, table: Table, reserved: Sequence[Column] = ()) -> TrainingPlan:
         plan = super().plan(table, reserved)
         weights = {table.column("weights", name).name: weight for name, weight in (self.weights or {}).items()}
         for name in sorted(weights.keys() - {column.name for column in plan.inputs}):
             raise Error(f"weights names {name!r}, which is not learned from; take it out, or list it in features.")
         return replace(plan, options=plan.options | {"weights": weights or None})
-
-
-class _Clustering(_ByDistance, Unsupervised):
-    pass
-
-
-class _HasK(HasSource):
-    k: ClusterCount = None
-
-
-class Kmeans(_Clustering, _HasK):
-    """Segments of similar rows, each around its centre."""
-
-    function_name = "kmeans"
-    example = "CREATE TABLE segments AS FROM duckmine.kmeans('customers', k := 4, ignore := ['churned'])"
-
-    init: Annotated[Any, _Centres("The centres to start from, in the columns' own units.")] = None
-    restarts: Annotated[int, _RESTARTS] = 10
-    max_iterations: Annotated[int, _MAX_ITERATIONS] = 300
-    tolerance: Annotated[float, _TOLERANCE] = 1e-4
-
-    def check(self) -> None:
-        if self.init and self.k not in (None, len(self.init)):
-            raise Error(f"k is {self.k}, but init has {len(self.init)} centre(s); leave k out.")
-
-
-class Hierarchical(_Clustering, _HasK):
-    """Segments that nest, and the merges that made them."""
-
-    function_name = "hierarchical"
-    example = "FROM duckmine.hierarchical('customers', k := 3, features := ['age', 'monthly_bill'])"
-
-    linkage: Annotated[str, _LINKAGE] = "ward"
-
-
-class Som(_Clustering):
-    """A Kohonen map: a grid of segments in which neighbours are alike."""
-
-    function_name = "som"
-    example = "FROM duckmine.som('customers', width := 4, height := 3)"
-
-    width: Annotated[int, Whole("Cells in a row of the map.", 1)] = 5
-    height: Annotated[int, Whole("Rows of cells.", 1)] = 5
-    epochs: Annotated[int, Whole("Passes over the rows.", 1, 100_000)] = 30
-
-    def check(self) -> None:
-        if self.width * self.height > MOST_CLUSTERS:
-            raise Error(
-                f"width and height give {self.width * self.height:,} cells, past the limit of {MOST_CLUSTERS:,}; "
-                "lower them."
-            )
-
-
-class _KRange(HasSource):
-    method: Annotated[str, Choice("The function that clusters.", "kmeans", "hierarchical")] = "kmeans"
-    min_k: Annotated[int, Whole("Fewest clusters to try.", 1, MOST_CLUSTERS)] = 2
-    max_k: Annotated[int, Whole("Most clusters to try.", 1, MOST_CLUSTERS)] = 12
-
-
-class ChooseK(_DistanceOptions, InputOptions, _KRange):
-    """How tight, distinct and balanced the clusters are for each k.
-
-    `within` is the mean distance from a row to its centre, and `between` the mean distance between two centres.
-    An option left NULL takes the method's default.
-    """
-
-    function_name = "choose_k"
-    returns = "`k, within, between, silhouette, smallest_cluster`"
-    example = "FROM duckmine.choose_k('customers', max_k := 6, features := ['age', 'monthly_bill'])"
-
-    linkage: Annotated[str | None, _LINKAGE] = None
-    restarts: Annotated[int | None, _RESTARTS] = None
-    max_iterations: Annotated[int | None, _MAX_ITERATIONS] = None
-    tolerance: Annotated[float | None, _TOLERANCE] = None
-
-    def check(self) -> None:
-        if self.min_k > self.max_k:
-            raise Error(f"min_k is {self.min_k}, which is above max_k ({self.max_k}); lower it, or raise max_k.")
-        self._trainer()
-
-    def _trainer(self) -> Trainer:
-        function = Kmeans if self.method == "kmeans" else Hierarchical
-        given = {n: value for n, value in self.arguments().items() if value is not None and n not in _KRange.parameters}
-        for name in sorted(given.keys() - function.parameters.keys()):
-            raise Error(f"{name} is given, but method {self.method!r} has no use for it; drop it or change method.")
-        return function(source=self.source, **given)
-
-    def query(self, binding: Binding) -> str:
-        table = binding.tables["source"]
-        plan = self._trainer().plan(table)
-        options = plan.as_options() | {"min_k": self.min_k, "max_k": self.max_k}
-        return _CHOOSE_K.query(binding.owner, options, {"source": plan.rows(table)})
-
-
-class Knn(_ByDistance, Supervised):
-    """Nearest neighbours: a row is decided by the most similar known cases, and can show them."""
-
-    function_name = "knn"
-    example = "CREATE TABLE similar_cases AS FROM duckmine.knn('customers', target := 'churned', id := 'id')"
-
-    k: Annotated[int | None, Whole("How many neighbours decide; NULL to choose by leave-one-out.", 1, 10_000)] = None
-    metric: Annotated[str, Choice("How the columns' differences add up.", "euclidean", "manhattan")] = "euclidean"
-    vote: Annotated[
-        str, Choice("Neighbours weigh the same, or in inverse proportion to distance.", "majority", "distance")
-    ] = "majority"
-    estimate: Annotated[
-        str, Choice("For a number: the neighbours' mean, or a plane fitted through them.", "mean", "linear")
-    ] = "mean"
-    id: Annotated[str | None, Text("The column that names a case in `neighbors` and `explain`.")] = None
-    condense: Annotated[bool, Flag("Keep only the cases needed to decide the others; k is then 1 by default.")] = False
-
-    def plan(self, table: Table, reserved: Sequence[Column] = ()) -> TrainingPlan:
-        if self.id is None:
-            return super().plan(table, reserved)
-        key = table.column("id", self.id)
-        plan = super().plan(table, [*reserved, key])
-        if key.name in (plan.target.name, *(column.name for column in plan.inputs)):
-            raise Error(f"id names {key.name!r}, which is also the target or in features; name another column.")
-        return replace(plan, key=key, options=plan.options | {"id": key.name})
-
-    def check_task(self, task: str) -> None:
-        if task == "regression" and self.condense:
-            raise Error("condense is true, but it is for classes and the task is regression; leave it out.")
-        if task == "classification" and self.estimate == "linear":
-            raise Error("estimate is 'linear', but the task is classification; leave it out.")
-
-
-class Distance(OnRow):
-    """How far a row is from the centre of its cluster. Unusual rows are far."""
-
-    function_name = "distance"
-    returns = "a number, in the scaled units that the model compares"
-    example = "SELECT id, duckmine.distance('segments', p) FROM prospects p"
-
-
-class Neighbors(OnRow):
-    """The known cases most like a row, without those that have the row's own id."""
-
-    function_name = "neighbors"
-    returns = "a list of `{id, label, distance}`, nearest first"
-    example = "SELECT id, duckmine.neighbors('similar_cases', p) FROM prospects p"
-
-    @classmethod
-    def applied(cls, owner: str) -> str:
-        return scoring.as_neighbors(super().applied(owner))
