@@ -71,6 +71,22 @@ def test_labels_spelled_otherwise_unknown_or_missing(con):
         model.plot("""SELECT * REPLACE (tier AS "left") FROM others""")
 
 
+def test_a_confusion_of_many_classes_keeps_each_rows_total(con):
+    cells = "SELECT 'c' || i AS actual, 'c' || (i + 10) % 40 AS predicted, 100 - i AS count FROM range(40) t(i)"
+    shown = points(duckmine.plot(cells, con=con), "Confusion", "predicted")
+    totals = [sum(cell["rows"] for cell in shown if cell["actual"] == f"c{i}") for i in range(17)]
+    assert totals == [*range(100, 84, -1), 0]
+
+
+def test_groups_and_times_are_not_shown_as_amounts(con):
+    ids = [2**60 + 1, 2**60 + 2, None]
+    sets = con.sql(f"SELECT unnest({ids}) AS shop, ['gin'] AS items, 1 AS length, 5 AS count".replace("None", "NULL"))
+    rows = figure(duckmine.plot(sets), "The itemsets").content["table"]["rows"]
+    assert sorted(row[0] for row in rows) == [str(ids[0]), str(ids[1]), "NULL"]
+    years = duckmine.forecast("SELECT i, i AS v FROM range(2000, 2024) t(i)", "i", "v", 1, method="naive", con=con)
+    assert figure(years.plot(), "The forecasts").content["table"]["rows"][0][0] == "2024"
+
+
 def test_errors_of_estimates(con):
     model = train(con, "boost-spend")
     page, actual, estimates = model.plot("others"), con.table("others").fetchnumpy()["spend"], model.predict("others")

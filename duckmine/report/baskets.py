@@ -75,10 +75,11 @@ def _alike_together(cells: list[Record]) -> list[str]:
 
 
 def itemsets_page(result: DuckDBPyRelation) -> Page:
-    named = result.project("* REPLACE (array_to_string(CAST(items AS VARCHAR[]), ', ') AS items)")
+    groups = "".join(f"{tables.as_text(name)}, " for name in result.columns[: result.columns.index("items")])
+    named = result.project(f"* REPLACE ({groups}array_to_string(CAST(items AS VARCHAR[]), ', ') AS items)")
     sets = named.order("count DESC, items ASC")
     figures = [
-        _commonest(f"The commonest {what}", part, "items", what, HALF)
+        _commonest(part, "items", what, "By the baskets that hold them.", HALF)
         for what, part in (("items", sets.filter("length = 1")), ("combinations", sets.filter("length > 1")))
         if len(part)
     ]
@@ -87,13 +88,19 @@ def itemsets_page(result: DuckDBPyRelation) -> Page:
 
 def generalized_page(result: DuckDBPyRelation) -> Page:
     rules = result.order("count DESC, rule ASC").project("COLUMNS(lambda c: c NOT IN ('antecedent', 'any_of'))")
-    figures = [_commonest("The commonest rules", rules, "rule", "rules", WIDE)]
-    return Page(f"{len(result):,} generalized rules", "", [*figures, tables.table("The rules", rules, "commonest")])
+    figures = [
+        _commonest(rules, "rule", "rules", "By the baskets that hold the antecedent, exceptions included.", WIDE),
+        tables.table("The rules", rules, "commonest rules"),
+    ]
+    summary = "Baskets with all the items on the left hold at least one of those on the right."
+    return Page(f"{len(result):,} generalized rules", summary, figures)
 
 
-def _commonest(title: str, rows: DuckDBPyRelation, name: str, what: str, width: int) -> Figure:
+def _commonest(rows: DuckDBPyRelation, name: str, what: str, about: str, width: int) -> Figure:
     """The columns before `name` are groups."""
     parts = ", ".join(map(identifier, rows.columns[: rows.columns.index(name) + 1]))
     counts = rows.order(f"count DESC, {name} ASC").limit(MOST_BARS).project(f"concat_ws(': ', {parts}), count")
-    caption = "By the baskets that hold them." + only(MOST_BARS, len(rows), f"commonest {what}")
-    return Figure(title, caption, bars(counts.fetchall(), "Baskets", WHOLE, width), wide=width == WIDE)
+    caption = about + only(MOST_BARS, len(rows), f"commonest {what}")
+    return Figure(
+        f"The commonest {what}", caption, bars(counts.fetchall(), "Baskets", WHOLE, width), wide=width == WIDE
+    )

@@ -94,11 +94,11 @@ def _confusion(counts: Counts, labels: list[str]) -> Figure:
     present = [label for label in labels if label in sizes or label in claimed]
     commonest = sorted(present, key=lambda label: -sizes[label])[:MOST_CLASSES]
     shown = [label for label in present if label in commonest]
-    base = chart(
-        {"actual": a, "predicted": p, "rows": counts[a, p], "share_of_actual": counts[a, p] / (sizes[a] or 1)}
-        for a in shown
-        for p in shown
-    )
+    cells = [(a, p, counts[a, p]) for a in shown for p in shown]
+    if len(shown) < len(present):
+        rest = f"({len(present) - len(shown):,} more)"
+        cells += [(a, rest, sizes[a] - sum(counts[a, p] for p in shown)) for a in shown]
+    base = chart({"actual": a, "predicted": p, "rows": n, "share_of_actual": n / (sizes[a] or 1)} for a, p, n in cells)
     wide, few = len(shown) > 6, len(shown) <= 4
     across = names_axis(labelAngle=0 if few else -40, labelLimit=85 if few else 130, orient="top", title="Predicted")
     base = base.encode(

@@ -83,8 +83,7 @@ def page(result: DuckDBPyRelation) -> Page:
         if has_history
         else result
     )
-    if series:
-        rows = rows.project(f"* REPLACE (CAST({identifier(series)} AS VARCHAR) AS {identifier(series)})")
+    rows = rows.project(f"* REPLACE ({', '.join(tables.as_text(name) for name in (series, 'time') if name)})")
     figures = [
         Figure("What comes next", caption, sized(drawing, 340, WIDE), wide=True),
         tables.table("The forecasts", rows.project("* EXCLUDE (notes)"), "first rows"),

@@ -31,7 +31,7 @@ _ORDER = "lift DESC NULLS LAST, count DESC, rule ASC"
 
 def page(result: DuckDBPyRelation) -> Page:
     groups = [name for name in result.columns[: result.columns.index("antecedent")] if name != "rule"]
-    where = "".join(f" || {literal(f'; {name} = ')} || {_text(name)}" for name in groups)
+    where = "".join(f" || {literal(f'; {name} = ')} || {tables.text_of(name)}" for name in groups)
     rules = result.project(
         f"CAST(antecedent AS VARCHAR[]) AS antecedent, CAST(consequent AS VARCHAR[]) AS consequent, "
         f"rule{where} AS rule, count, CAST(support AS DOUBLE) AS support, "
@@ -46,7 +46,7 @@ def page(result: DuckDBPyRelation) -> Page:
         figures.append(baskets.heat_map(pairs, about + " Of several groups, the highest lift." * bool(groups)))
     figures.insert(0, _scatter(rules, best, total, wide=all(figure.wide for figure in figures)))
     cells = [
-        f"{_text(name)} AS {identifier(name)}" if name in groups else identifier(name)
+        tables.as_text(name) if name in groups else identifier(name)
         for name in result.columns
         if name not in ("antecedent", "consequent")
     ]
@@ -58,10 +58,6 @@ def page(result: DuckDBPyRelation) -> Page:
     return Page(
         f"{total:,} association rule{'s' * (total != 1)}", summary, [*network.figure(best, total), *figures, listed]
     )
-
-
-def _text(column: str) -> str:
-    return f"coalesce(CAST({identifier(column)} AS VARCHAR), 'NULL')"
 
 
 def _scatter(rules: DuckDBPyRelation, best: list[Record], total: int, wide: bool) -> Figure:

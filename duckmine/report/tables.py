@@ -27,6 +27,15 @@ def table(title: str, rows: DuckDBPyRelation, what: str, caption: str = "") -> F
     return Figure(title, caption.strip(), {"table": content | {"total": total}}, wide=True)
 
 
+def text_of(column: str) -> str:
+    return f"coalesce(CAST({identifier(column)} AS VARCHAR), 'NULL')"
+
+
+def as_text(column: str) -> str:
+    """For a column that names something: as a number, the year 2024 would read 2,024, and a long id be rounded."""
+    return f"{text_of(column)} AS {identifier(column)}"
+
+
 def _kind(name: str, column_type: str) -> str:
     if not is_number_type(column_type):
         return "text"
