@@ -10,7 +10,8 @@ __dm_items AS (
 ),
 __dm_shown AS (SELECT i.item FROM __dm_items i WHERE i.place <= $most)
 SELECT
-    r.item_a AS item, r.item_b AS "with", arg_max(r.count, (r.lift, r.count)) AS count, max(CAST(r.lift AS DOUBLE)) AS lift,
+    r.item_a AS item, r.item_b AS "with", arg_max(r.count, (r.lift, r.count)) AS count,
+    max(CAST(r.lift AS DOUBLE)) FILTER (isfinite(CAST(r.lift AS DOUBLE))) AS lift,
     (SELECT count(*) FROM __dm_items) AS items
 FROM __dm_result r
 WHERE r.item_a IN (FROM __dm_shown) AND r.item_b IN (FROM __dm_shown)

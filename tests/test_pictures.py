@@ -87,6 +87,11 @@ def test_groups_and_times_are_not_shown_as_amounts(con):
     assert figure(years.plot(), "The forecasts").content["table"]["rows"][0][0] == "2024"
 
 
+def test_a_lift_that_is_not_finite_is_a_blank_cell(con):
+    pairs = "FROM (VALUES (1, 2, 5, 2.0), (1, 3, 5, 'inf'::DOUBLE), (2, 3, 5, 'nan')) t(item_a, item_b, count, lift)"
+    assert {cell["lift"] for cell in points(duckmine.plot(pairs, con=con), "Which items", "lift")} == {2.0, None}
+
+
 def test_errors_of_estimates(con):
     model = train(con, "boost-spend")
     page, actual, estimates = model.plot("others"), con.table("others").fetchnumpy()["spend"], model.predict("others")
