@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 from pyspark import RDD, StorageLevel
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, Window, functions
 from pyspark.sql.pandas.types import to_arrow_type
 
 from duckmine.baskets.encoding import type_of_items
@@ -26,6 +26,7 @@ _LISTS_AT_A_TIME = 100_000
 def mine(call: Mining, source: DataFrame) -> DataFrame:
     if isinstance(supports := getattr(call, "min_support", None), list) and len(supports) > 1:
         raise Error(f"min_support is {supports}, but {call.function_name} does not distribute a list; give a number.")
+    frames.check_passes(source, call.function_name)
     table = frames.table_of(source)
     basket, item = call.basket_and_item(table)
     item_type = type_of_items(item)
@@ -38,7 +39,8 @@ def mine(call: Mining, source: DataFrame) -> DataFrame:
             finisher = Finisher(call, item_type, census, con)
             searcher = Searcher(pieces, census, finisher.items, finisher.min_count, finisher.max_length)
             try:
-                found = searcher.search(finisher.limit, singles_are_free=call.function_name == "cooccurrence")
+                with frames.collecting("The itemsets", "raise the threshold"):
+                    found = searcher.search(finisher.limit, singles_are_free=call.function_name == "cooccurrence")
             except TooManyError:
                 raise finisher.too_many() from None
             return frames.from_arrow(source.sparkSession, finisher.result(*found))
@@ -66,6 +68,9 @@ def _pieces(call: Mining, source: DataFrame, table: Table, basket: Column | None
         # With no number, Spark sizes the partitions by what the shuffle wrote.
         key = frames.column(source, basket.name)
         source = source.where(key.isNotNull()).repartition(key)
+        if frames.is_collated(source, basket.name):
+            # One spelling for each basket, since DuckDB groups them without the collation.
+            source = source.withColumn(basket.name, functions.first(key).over(Window.partitionBy(key)))
     packed = frames.mapped(source, [column.name for column in dict.fromkeys(used) if column], pack, "piece binary")
     return packed.rdd.map(lambda row: pickle.loads(row[0]))
 
@@ -74,5 +79,6 @@ def _census(pieces: RDD, source: DataFrame, item: Column) -> Census:
     spark_type = source.schema[item.name].dataType
     arrow_type = to_arrow_type(spark_type.elementType if item.is_list else spark_type, timezone="UTC")
     nothing = Census(0, 0, 0, pa.schema({"item": arrow_type, "rows": pa.int64()}).empty_table())
-    census: Census = pieces.map(Piece.census).treeAggregate(nothing, operator.add, operator.add)
+    with frames.collecting(f"The distinct values of item {item.name!r}", "name a column with fewer"):
+        census: Census = pieces.map(Piece.census).treeAggregate(nothing, operator.add, operator.add)
     return census

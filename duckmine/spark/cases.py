@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import pyarrow as pa
 from pyspark import RDD, StorageLevel
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame, functions
 
 from duckmine.compute.arrays import Array, nulls, starts, to_arrow, to_binary, to_numbers, view
 from duckmine.compute.workers import Workers
@@ -115,7 +115,12 @@ def _blocks(plan: TrainingPlan, table: Table, source: DataFrame) -> RDD[tuple[Bl
             for block in _with_copies(rows, copies, seed):
                 yield pa.record_batch({"block": to_binary([pickle.dumps(_counted(block))]).cast(pa.binary())})
 
-    plain = source.select(*(frames.column(source, name).alias(f"c{place}") for place, name in enumerate(names)))
+    def spelled(name: str) -> Column:
+        """Grouped under its collation, one spelling would stand for the others."""
+        value = frames.column(source, name)
+        return functions.collate(value, "UTF8_BINARY") if frames.is_collated(source, name) else value
+
+    plain = source.select(*(spelled(name).alias(f"c{place}") for place, name in enumerate(names)))
     distinct = plain.groupBy(*plain.columns).count().toDF(*names, _COPIES)
     return frames.mapped(distinct, [*names, _COPIES], pack, "block binary").rdd.map(lambda row: pickle.loads(row[0]))
 

@@ -11,8 +11,9 @@ from py4j.protocol import Py4JJavaError
 from pyspark.errors import AnalysisException, PySparkTypeError, PythonException
 from pyspark.sql import Column as SparkColumn
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.classic.dataframe import DataFrame as ClassicFrame
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema, to_arrow_type
-from pyspark.sql.types import DataType, StructType
+from pyspark.sql.types import DataType, StringType, StructType
 
 from duckmine.calling.registration import connect
 from duckmine.database.sources import Column, Table, file_format, is_file, is_query
@@ -56,6 +57,25 @@ def refusals() -> Iterator[None]:
         if refusal := re.search(r"^\s*duckmine\.errors\.Error: (.*)", str(error), re.M):
             raise Error(refusal[1]) from None
         raise
+
+
+@contextmanager
+def collecting(what: str, remedy: str) -> Iterator[None]:
+    """Words Spark's refusal to bring so much to the driver."""
+    try:
+        yield
+    except Py4JJavaError as error:
+        if "spark.driver.maxResultSize" not in str(error):
+            raise
+        raise Error(f"{what} would pass spark.driver.maxResultSize; raise that, or {remedy}.") from None
+
+
+def check_passes(frame: DataFrame, function_name: str) -> None:
+    """Refuses a frame whose partitions cannot be kept for several passes."""
+    if frame.isStreaming:
+        raise Error(f"source is a stream, but {function_name} needs all the rows; use spark.read, or foreachBatch.")
+    if not isinstance(frame, ClassicFrame):
+        raise Error(f"{function_name} needs RDDs, which Spark Connect lacks; run it in a classic session.")
 
 
 def table_of(frame: DataFrame, parameter: str = "source") -> Table:
@@ -106,7 +126,16 @@ def _portable(of: pa.DataType, zoned: pa.DataType) -> pa.DataType:
 
 
 def column(frame: DataFrame, name: str) -> SparkColumn:
+    # DuckDB would read the first of them for each, even where Spark tells them apart.
+    if len(alike := [each for each in frame.columns if each.lower() == name.lower()]) > 1:
+        raise Error(f"source has the columns {' and '.join(map(repr, alike))}, whose names clash; rename or drop one.")
     return frame[backquoted(name)]
+
+
+def is_collated(frame: DataFrame, name: str) -> bool:
+    """Whether Spark may take different texts of the column as equal, which Arrow's copy of it does not tell."""
+    spark_type = frame.schema[name].dataType
+    return isinstance(spark_type, StringType) and not spark_type.isUTF8BinaryCollation()
 
 
 def mapped(frame: DataFrame, names: Sequence[str], work: Work, schema: StructType | str) -> DataFrame:

@@ -22,6 +22,7 @@ _LEARNERS = {"kmeans": kmeans.learn, "tree": trees.learn}
 
 
 def train(call: Trainer, source: DataFrame) -> DuckDBPyRelation:
+    frames.check_passes(source, call.function_name)
     table, con = frames.table_of(source), frames.local()
     plan = call.plan(table)
     given = json.loads(json.dumps(plan.as_options()))

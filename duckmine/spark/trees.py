@@ -7,11 +7,9 @@ node's rows to one task, which grows all that lies below it.
 import operator
 
 import numpy as np
-from py4j.protocol import Py4JJavaError
 from pyspark import RDD
 
 from duckmine.compute.arrays import Array
-from duckmine.errors import Error
 from duckmine.features import shuffling
 from duckmine.features.cases import columns_of
 from duckmine.features.encoder import Encoder
@@ -24,6 +22,7 @@ from duckmine.models.trees.cutting import SAMPLE_ROWS, Cutter
 from duckmine.models.trees.grower import histogram_lanes
 from duckmine.models.trees.layout import CHILDREN, DEPTH, FIRST, Settings, Tree
 from duckmine.models.trees.targets import ORIGIN_ROWS, TargetCoding
+from duckmine.spark import frames
 from duckmine.spark.cases import Block, SpreadCases
 from duckmine.spark.tree_blocks import BinnedBlock, Bud, Growth
 
@@ -85,12 +84,8 @@ class _SpreadRows:
         roots = [(trees[number].sums[node], int(trees[number].nodes[node, DEPTH])) for number, node in buds]
         tasks = min(len(buds), max(self._cores, 2 * len(trees) * self._count // self._small))
         shares = self._blocks.flatMap(lambda block: growth.shares(block, trees, buds)).groupByKey(tasks, int)
-        try:
+        with frames.collecting("The tree", "set max_depth or min_leaf"):
             grown = dict(shares.map(lambda each: (each[0], growth.subtree(each[1], *roots[each[0]]))).collect())
-        except Py4JJavaError as error:
-            if "spark.driver.maxResultSize" not in str(error):
-                raise
-            raise Error("The tree is too large for spark.driver.maxResultSize; set max_depth or min_leaf.") from None
         return [grown[place] for place in range(len(buds))]
 
 
