@@ -4,6 +4,7 @@ Speed: kmeans, assign, knn, som, hierarchical. Each takes a share of its full si
 `kmeans 0.1 4,16`. Times are from table to table. Quality: accuracy, rfm, quantisation.
 """
 
+import itertools
 import logging
 from pathlib import Path
 
@@ -120,13 +121,14 @@ def _knn(con, rows, width):
     store(con, "t", points[:rows], y=groups[:rows] % 2)
     store(con, "q", points[rows:])
 
+    seeds = itertools.count()  # The same model again would be found loaded and indexed.
+
     def labels():
         return con.sql("SELECT y FROM t").fetchnumpy()["y"]
 
     def ours():
-        con.execute(
-            f"CREATE OR REPLACE TABLE m AS FROM duckmine.knn('t', 'y', k := {NEIGHBORS}, scale := 'none')"
-        ).fetchall()
+        options = f"k := {NEIGHBORS}, scale := 'none', seed := {next(seeds)}"
+        con.execute(f"CREATE OR REPLACE TABLE m AS FROM duckmine.knn('t', 'y', {options})").fetchall()
         predicting(con, "q")()
 
     def scikit():

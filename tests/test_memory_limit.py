@@ -17,6 +17,7 @@ from duckmine.compute import spill
 from duckmine.compute.allowance import DISK, MEMORY, Allowance
 from duckmine.compute.workers import Workers
 from duckmine.database import custody, progress, runs
+from duckmine.models import loading
 from duckmine.models.trees.grower import Grower
 
 LIMIT = "24MB"
@@ -97,7 +98,8 @@ def test_scoring_and_evaluating_are_the_same_under_a_small_limit(con, small, peo
     assert results[0] == results[1]
 
 
-def test_knn_is_refused_with_the_size_that_it_needs(small, people):
+def test_knn_is_refused_with_the_size_that_it_needs(small, people, monkeypatch):
+    monkeypatch.setattr(loading, "keep", lambda *_: None)  # The model would rightly stay in memory.
     with pytest.raises(duckmine.Error, match=r"knn keeps all 450,000 rows, which needs \d+MiB") as refusal:
         duckmine.knn(people.strip("'"), "tier", k=1, con=small)
     enough = str(refusal.value).partition("raise it to ")[2].partition(",")[0]

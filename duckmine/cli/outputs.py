@@ -109,7 +109,7 @@ def show(result: DuckDBPyRelation, options: Namespace) -> None:
 
 def _cell(value: Any) -> str:
     if isinstance(value, float):
-        return f"{value:.2f}" if 100 <= abs(value) < 1e15 else f"{value:.4g}"
+        return f"{value:.2f}".removesuffix(".00") if 100 <= abs(value) < 1e15 else f"{value:.4g}"
     # Control characters in data must not reach the terminal as commands.
     text = "NULL" if value is None else str(value)
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)

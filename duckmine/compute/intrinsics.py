@@ -100,13 +100,14 @@ def pointer(_typing: Any, address: Any, dtype: Any) -> Any:
 
 
 @_define
-def call_address(_typing: Any, address: Any, argument: Any) -> Any:
-    """Call the C function at an address, which takes and gives an int64."""
+def call_address(_typing: Any, address: Any, first: Any, second: Any) -> Any:
+    """Call the C function at an address, which takes two int64s and gives one."""
 
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return builder.call(builder.inttoptr(arguments[0], ir.FunctionType(_I64, [_I64]).as_pointer()), [arguments[1]])
+        function = builder.inttoptr(arguments[0], ir.FunctionType(_I64, [_I64, _I64]).as_pointer())
+        return builder.call(function, arguments[1:])
 
-    return types.int64(types.int64, types.int64), generate
+    return types.int64(types.int64, types.int64, types.int64), generate
 
 
 yield_processor: _Intrinsic = types.ExternalFunction(

@@ -55,12 +55,13 @@ def within(allowance: Allowance, work: Callable[[], Result], give_up: Callable[[
     raise refusals.pop()
 
 
-def _block(size: int, allowance: Allowance) -> tuple[object, int]:
-    """Zeroed memory: its owner and its address."""
+def _block(size: int, zeroed: bool, allowance: Allowance) -> tuple[object, int]:
+    """Its owner and its address."""
     is_small = size < allowance.memory * _KEPT_FOR_SMALL / 4
     if MEMORY.claim(size, allowance.memory * (1 if is_small else 1 - _KEPT_FOR_SMALL)):
         try:
-            array = contextvars.Context().run(np.zeros, size, np.uint8)  # A new context has NumPy's own allocator.
+            # A new context has NumPy's own allocator.
+            array = contextvars.Context().run(np.zeros if zeroed else np.empty, size, np.uint8)
         except MemoryError:
             MEMORY.repay(size)
             raise
@@ -77,12 +78,12 @@ def _block(size: int, allowance: Allowance) -> tuple[object, int]:
     return array, buffer.address
 
 
-@ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)  # type: ignore[untyped-decorator]
-def _counted(size: int) -> int:
+@ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)  # type: ignore[untyped-decorator]
+def _counted(size: int, zeroed: int) -> int:
     """The address of a block's header, or 0."""
     allowance, refuse = _current.get((Allowance(), lambda _: None))
     try:
-        owner, address = _block(size, allowance)
+        owner, address = _block(size, bool(zeroed), allowance)
     except Error as refusal:
         refuse(refusal)
         return 0
@@ -105,7 +106,7 @@ _drop_reference = types.ExternalFunction("Py_DecRef", types.void(_WORD))
 @helper
 def _allocate(counted: int, size: int, zeroed: bool) -> int:
     if size >= _COUNTED_FROM:
-        block = call_address(counted, size + _HEADER)
+        block = call_address(counted, size + _HEADER, int(zeroed))
     else:
         block = _c_calloc(size + _HEADER, 1) if zeroed else _c_malloc(size + _HEADER)
         if block:

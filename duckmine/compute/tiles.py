@@ -13,6 +13,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from duckmine.compute.arrays import Array, aligned_zeros
+from duckmine.compute.jit import lean_kernel
 
 WIDE = bool(binding.get_host_cpu_features().get("avx512f"))
 LANES = 16 if WIDE else 8
@@ -34,11 +35,19 @@ def rounding(width: int) -> float:
 def panels(points: Array, sizes: Array, factor: float) -> Array:
     """`points` times `factor`, under a line of `sizes`. The last panel is filled up with points infinitely far away."""
     count, width = points.shape
-    lines = np.zeros((-(-count // PANEL) * PANEL, width + 1), np.float32)
-    lines[:count, 0], lines[count:, 0], lines[:count, 1:] = sizes, np.inf, points * factor
-    packed = aligned_zeros(lines.size, np.float32).reshape(-1, width + 1, PANEL)
-    packed[:] = lines.reshape(-1, PANEL, width + 1).transpose(0, 2, 1)
+    packed = aligned_zeros(-(-count // PANEL) * PANEL * (width + 1), np.float32).reshape(-1, width + 1, PANEL)
+    packed[-1, 0] = np.inf
+    _fill_panels(points, sizes, factor, packed)
     return packed
+
+
+@lean_kernel
+def _fill_panels(points: Array, sizes: Array, factor: float, packed: Array) -> None:
+    for point in range(len(points)):
+        panel, lane = point // PANEL, point % PANEL
+        packed[panel, 0, lane] = sizes[point]
+        for place in range(points.shape[1]):
+            packed[panel, 1 + place, lane] = points[point, place] * factor
 
 
 class VectorCode:

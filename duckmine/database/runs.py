@@ -107,7 +107,7 @@ class _Run:
 
     @property
     def activity(self) -> str:
-        return f"reading, {self._fed_rows:,} rows so far" if self._task else self.workers.activity or "computing"
+        return f"reading, {self._fed_rows:,} row(s) so far" if self._task else self.workers.activity or "computing"
 
     def abandon(self) -> None:
         self.workers.stop[0], self._task, self.result = 1, None, None

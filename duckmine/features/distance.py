@@ -12,6 +12,7 @@ import numpy as np
 
 from duckmine.compute.arrays import Array, starts
 from duckmine.compute.jit import helper, lean_kernel
+from duckmine.compute.transposing import transposed
 from duckmine.compute.workers import Workers
 from duckmine.errors import Error
 from duckmine.features.cases import Cases
@@ -154,8 +155,8 @@ class Space:
 
 def _scaling_sample(features: Sequence[Feature], cases: CaseSource, how: str, workers: Workers) -> list[Array]:
     """Known values of each feature, with a number's extremes if the scale needs them or the sample has no range."""
-    columns = np.ascontiguousarray(cases.first(SCALING_ROWS).matrix(features, workers).T)
-    sample = [values[values == values] for values in columns]
+    columns = transposed(cases.first(SCALING_ROWS).matrix(features, workers), workers)
+    sample = [values[values == values] if np.isnan(values.min()) else values for values in columns]
     numbers = [place for place, feature in enumerate(features) if not feature.is_category and len(cases) > SCALING_ROWS]
     if wanting := [n for n in numbers if how == "range" or not len(sample[n]) or not np.ptp(sample[n])]:
         lowest, highest, _ = extents(cases, [features[place] for place in wanting], workers)

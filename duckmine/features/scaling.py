@@ -29,8 +29,7 @@ class Scale:
     @classmethod
     def learn(cls, values: Array, how: str) -> "Scale":
         """`how` is 'auto', 'range', 'standard', 'log', 'rank' or 'none'."""
-        known = values[~np.isnan(values)]
-        if how == "none" or len(known) == 0:
+        if how == "none" or len(known := values[~np.isnan(values)]) == 0:
             return cls()
         if how == "range":
             return cls(float(known.min()), float(np.ptp(known)) or 1.0)

@@ -2,8 +2,8 @@
 
 import hashlib
 import re
-from collections import deque
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -22,7 +22,9 @@ _TIMES = ("date", "moment", "time", "hour", "month", "weekday")
 
 # By digest, never by table name: a table may be replaced. A model stays while a query holds it or it is recent.
 _loaded: WeakValueDictionary[str, Fitted] = WeakValueDictionary()
-_recent: deque[Fitted] = deque(maxlen=8)
+_recent: list[tuple[Fitted, int]] = []
+# The newest model stays whatever its size, and older ones while all their payloads fit in this.
+_RECENT_MODELS, _RECENT_BYTES = 8, 64 << 20
 
 
 def digest_of(payload: bytes) -> str:
@@ -31,6 +33,13 @@ def digest_of(payload: bytes) -> str:
 
 def already_loaded(digest: str) -> Fitted | None:
     return _loaded.get(digest)
+
+
+def keep(digest: str, model: Fitted, payload_bytes: int) -> Fitted:
+    _loaded[digest], recent = model, [(model, payload_bytes), *_recent][:_RECENT_MODELS]
+    totals = accumulate(size for _, size in recent)
+    _recent[:] = recent[: max(1, sum(total <= _RECENT_BYTES for total in totals))]
+    return model
 
 
 def model_from(stored: dict[str, Any], payload: bytes | None) -> Fitted:
@@ -46,8 +55,7 @@ def model_from(stored: dict[str, Any], payload: bytes | None) -> Fitted:
     if model is None:
         if payload is None:
             raise storage.damaged("its payload is NULL")
-        model = _loaded[digest] = storage.load(payload)
-        _recent.append(model)
+        model = keep(digest, storage.load(payload), len(payload))
     inputs = struct_fields(stored["inputs"])
     labels, trained = stored["labels"] or [], list(model.schema.labels)
     reordered = labels != trained and set(labels) == set(trained)

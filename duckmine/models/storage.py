@@ -2,13 +2,15 @@
 
 import io
 import json
+import math
 from dataclasses import asdict
 from typing import Any
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
 from duckmine.compute.arrays import Array
+from duckmine.compute.jit import lean_kernel
 from duckmine.errors import Error
 from duckmine.features.feature import Feature
 from duckmine.models import methods
@@ -16,6 +18,8 @@ from duckmine.models.contract import Schema
 from duckmine.models.fitted import Fitted
 
 FORMAT_VERSION = 1
+# In a ZIP member's header, the lengths of the name and the extra field that lie before its data.
+_NAME_LENGTHS_AT = 26
 
 
 def dump(model: Fitted) -> bytes:
@@ -36,9 +40,9 @@ def dump(model: Fitted) -> bytes:
 
 def load(payload: bytes) -> Fitted:
     try:
-        with np.load(io.BytesIO(payload), allow_pickle=False) as archive:
-            header = json.loads(archive["header"].tobytes())
-            arrays = {name: np.ascontiguousarray(archive[name], dtype) for name, dtype in header["dtypes"].items()}
+        with ZipFile(io.BytesIO(payload)) as archive:
+            header = json.loads(_member(payload, archive, "header").tobytes())
+            arrays = {name: _member(payload, archive, name).astype(to, "C") for name, to in header["dtypes"].items()}
         if not methods.is_known(header["method"]):
             raise Error(f"This model's method, {header['method']!r}, is from a newer duckmine; upgrade duckmine.")
         features = [Feature(**feature) for feature in header["schema"]["features"]]
@@ -50,6 +54,17 @@ def load(payload: bytes) -> Fitted:
         raise damaged(f"its payload cannot be read ({error})") from error
 
 
+def _member(payload: bytes, archive: ZipFile, name: str) -> Array:
+    """A view of the payload. `numpy.load` would copy it in pieces, and work out a checksum that the digest outdoes."""
+    stream, start = io.BytesIO(payload), archive.getinfo(f"{name}.npy").header_offset + _NAME_LENGTHS_AT
+    stream.seek(start + 4 + int(np.frombuffer(payload, "<u2", 2, start).sum()))
+    np.lib.format.read_magic(stream)
+    shape, by_columns, dtype = np.lib.format.read_array_header_1_0(stream)
+    return np.frombuffer(payload, dtype, math.prod(shape), stream.tell()).reshape(
+        shape, order="F" if by_columns else "C"
+    )
+
+
 def damaged(how: str) -> Error:
     return Error(f"This model is damaged: {how}; restore it from a copy, or train it again.")
 
@@ -59,7 +74,19 @@ def _narrowed(array: Array) -> Array:
     if array.size and array.dtype.kind == "i":
         return array.astype(np.min_scalar_type(-max(-int(array.min()), int(array.max()) + 1)))
     if array.dtype == np.float64:
-        with np.errstate(over="ignore"):
-            single = array.astype(np.float32)
-        return single if np.array_equal(single, array, equal_nan=True) else array
+        single = np.empty(array.shape, np.float32)
+        return single if _copy_exactly(array.ravel(), single.ravel()) else array
     return array
+
+
+@lean_kernel
+def _copy_exactly(doubles: Array, singles: Array) -> bool:
+    """Gives up soon after a number that would be rounded."""
+    for first in range(0, len(doubles), 4096):
+        rounded = False
+        for at in range(np.uint64(first), np.uint64(min(first + 4096, len(doubles)))):
+            singles[at] = doubles[at]
+            rounded |= (singles[at] < doubles[at]) | (singles[at] > doubles[at])
+        if rounded:
+            return False
+    return True

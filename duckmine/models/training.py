@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from duckmine.compute.allowance import DISK
 from duckmine.compute.arrays import Array, starts, to_arrow, to_binary, to_lists, to_struct, to_text
 from duckmine.compute.gathering import Gathering
 from duckmine.compute.workers import Workers
@@ -21,6 +22,7 @@ from duckmine.models.contract import Schema, Training
 from duckmine.models.fitted import Fitted, find_label, label_place
 
 MAX_LABELS = 1000
+_WORTH_KEEPING_BYTES = 1 << 20
 MAX_WHOLE_NUMBER_LABELS = 20
 
 
@@ -140,6 +142,10 @@ def cost_matrix(schema: Schema, options: dict[str, Any], all_labels: list[str]) 
 def table_row(model: Fitted, options: dict[str, Any], rows: int, notes: list[str]) -> pa.Array:
     """The model as one row of `queries.MODEL_COLUMNS`."""
     schema, payload = model.schema, storage.dump(model)
+    digest = loading.digest_of(payload)
+    # Scoring usually follows, and a large model is slow to load. One with an array in a file would keep that file.
+    if len(payload) > _WORTH_KEEPING_BYTES and not DISK.used:
+        loading.keep(digest, model, len(payload))
 
     def text_list(words: list[str]) -> pa.Array:
         return to_lists(starts([len(words)]), to_text(words))
@@ -155,7 +161,7 @@ def table_row(model: Fitted, options: dict[str, Any], rows: int, notes: list[str
         options=to_text([json.dumps({name: value for name, value in options.items() if value is not None})]),
         labels=text_list(list(schema.labels)),
         format_version=to_arrow(np.array([storage.FORMAT_VERSION])),
-        digest=to_text([loading.digest_of(payload)]),
+        digest=to_text([digest]),
         payload=to_binary([payload]),
     )
 

@@ -1,5 +1,8 @@
 """Models as DataFrames of one row, and as Spark's tables."""
 
+import re
+from uuid import uuid4
+
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
@@ -40,6 +43,12 @@ def from_frame(frame: DataFrame) -> Model:
 
 def save(model: Model, name: str, spark: SparkSession, *, replace: bool) -> None:
     with frames.refusals():
-        if spark.catalog.tableExists(name) and not (replace or is_model_table(spark.table(name).columns)):
+        exists = spark.catalog.tableExists(name)
+        if exists and not (replace or is_model_table(spark.table(name).columns)):
             raise Error(f"The table {name!r} exists; choose another name, or pass replace=True.")
-        to_frame(model, spark).coalesce(1).write.saveAsTable(name, mode="overwrite")
+        # Overwriting would drop the earlier table before the new one is written.
+        draft = re.sub(r"(`?)$", rf"_{uuid4().hex[:8]}\1", name, count=1) if exists else name
+        to_frame(model, spark).coalesce(1).write.saveAsTable(draft)
+        if exists:
+            spark.sql("DROP TABLE IDENTIFIER(?)", args=[name])
+            spark.sql("ALTER TABLE IDENTIFIER(?) RENAME TO IDENTIFIER(?)", args=[draft, name])

@@ -3,11 +3,12 @@
 import numpy as np
 
 from duckmine.compute.arrays import Array
-from duckmine.compute.jit import helper, kernel
+from duckmine.compute.intrinsics import trailing_zeros
+from duckmine.compute.jit import helper, kernel, lean_kernel
 from duckmine.compute.maths import sort_by_key
-from duckmine.models.neighbors.shortlist import measure_between, offer
+from duckmine.models.neighbors.shortlist import offer
 
-_LEAF_POINTS, _SAMPLED = 24, 9
+_LEAF_POINTS, _SAMPLED = 64, 9
 # The columns of `nodes`. The second child follows the first, and has the points above the node's cut.
 BEGIN, END, AXIS, FIRST, DEPTH = range(5)
 # In place of an axis: a leaf, and a leaf whose points all coincide.
@@ -21,12 +22,15 @@ class KdTree:
         self._places = np.arange(len(points), dtype=np.uint32)
         nodes, cuts = np.empty((2 * len(points), 5), np.int32), np.empty(2 * len(points))
         count = _build(points, self._places, np.empty_like(self._places), nodes, cuts)
-        self._nodes, self._cuts, self._points = nodes[:count].copy(), cuts[:count].copy(), points.take(self._places, 0)
+        self._nodes, self._cuts = nodes[:count].copy(), cuts[:count].copy()
+        # By coordinate and in the order of the leaves, with spare points so that a leaf can always be read whole.
+        self._lines = np.zeros((points.shape[1], len(points) + _LEAF_POINTS))
+        _line_up(points, self._places, self._lines)
         self._depth = int(self._nodes[:, DEPTH].max())
 
     def search(self, queries: Array, summed: bool, places: Array, measures: Array, most: int = 2**62) -> bool:
         """Fills in the shortlists. Gives up, and says so by False, once it has measured `most` points."""
-        tree = self._nodes, self._cuts, self._points, self._places, self._depth
+        tree = self._nodes, self._cuts, self._lines, self._places, self._depth
         return _search(*tree, queries, summed, places, measures, most)
 
 
@@ -91,11 +95,37 @@ def _build(points: Array, places: Array, spare: Array, nodes: Array, cuts: Array
     return count
 
 
+@helper
+def _measure_leaf(
+    queries: Array, row: int, lines: Array, first: np.uint64, summed: bool, limit: float, found: Array
+) -> np.uint64:
+    """A bit for each point within the limit. The sums are those of `measure_between`, in a form that vectorises."""
+    points = range(np.uint64(_LEAF_POINTS))
+    for at in points:
+        found[at] = 0.0
+    for axis in range(len(lines)):
+        value = queries[row, axis]
+        for at in points:
+            difference = abs(value - lines[axis, first + at])
+            found[at] += difference if summed else difference * difference
+    near = np.uint64(0)
+    for at in points:
+        near |= np.uint64(found[at] <= limit) << at
+    return near
+
+
+@lean_kernel
+def _line_up(points: Array, places: Array, lines: Array) -> None:
+    for at in range(len(places)):
+        for axis in range(len(lines)):
+            lines[axis, at] = points[places[at], axis]
+
+
 @kernel
 def _search(
     nodes: Array,
     cuts: Array,
-    points: Array,
+    lines: Array,
     point_places: Array,
     depth: int,
     queries: Array,
@@ -105,9 +135,9 @@ def _search(
     most: int,
 ) -> bool:
     """Cells put off for later wait on a stack, each with what every axis adds to its distance from the query."""
-    width, last = points.shape[1], places.shape[1] - 1
+    width, last = len(lines), places.shape[1] - 1
     waiting, bounds, gaps = np.empty(depth + 2, np.int64), np.empty(depth + 2), np.empty((depth + 2, width))
-    own = np.empty(width)
+    own, found = np.empty(width), np.empty(_LEAF_POINTS)
     for row in range(len(queries)):
         waiting[0], bounds[0], gaps[0], count = 0, 0.0, 0.0, 1
         while count:
@@ -130,9 +160,14 @@ def _search(
                     count += 1
             begin, end = nodes[node, BEGIN], nodes[node, END]
             end = min(end, begin + last + 1) if nodes[node, AXIS] == _ONE_POINT else end
-            for at in range(np.uint64(begin), np.uint64(end)):
-                offer(row, point_places[at], measure_between(queries, row, points, at, summed), places, measures)
-            most -= end - begin + 4
+            for first in range(begin, end, _LEAF_POINTS):
+                near = _measure_leaf(queries, row, lines, np.uint64(first), summed, measures[row, last], found)
+                near &= ~np.uint64(0) >> np.uint64(max(0, _LEAF_POINTS - (end - first)))
+                while near:
+                    at = trailing_zeros(near)
+                    near &= near - np.uint64(1)
+                    offer(row, point_places[first + at], found[at], places, measures)
+            most -= _LEAF_POINTS
             if most < 0:
                 return False
     return True

@@ -29,8 +29,8 @@ def learn(training: Training) -> "Neighbors":
         raise Error(f"k is {k:,}, but source has only {len(targets):,} row(s) to learn from; lower it.")
     space = Space.learn(training.schema.features, training.cases, options, training.workers, training.notes)
     if not options["condense"]:
-        # The cases as stored and as loaded, and their points in double and in single precision.
-        size = len(targets) * (16 * len(space.features) + 12 * space.width)
+        # The cases as stored and as loaded, their points, and those again in the order of the search.
+        size = len(targets) * 16 * (len(space.features) + space.width)
         what = f"knn keeps all {len(targets):,} rows, which"
         check_fits(size, training.workers.memory, what, "train on a sample, set condense, or use a forest")
     matrix = training.matrix()

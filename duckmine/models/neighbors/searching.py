@@ -19,7 +19,7 @@ from duckmine.models.neighbors.shortlist import measure_between, offer
 # Every query passes over this many bytes of points, which stay in the cache, before any goes on to the next.
 _CHUNK_BYTES = 2**17
 # A k-d tree skips most points if they have few coordinates that count, but takes this many times longer over each.
-_TREE_COST, _TREE_WIDTH, _TRIALS = 60, 64, 32
+_TREE_COST, _TREE_WIDTH, _TRIALS = 25, 64, 32
 # A thread is worth starting for this many products.
 _THREAD_WORK = 20_000_000
 
@@ -42,19 +42,24 @@ class Index:
         return KdTree(self.points)
 
     def _way(self, k: int) -> Callable[[Array, Array, Array], object]:
-        """How much a tree saves depends on how the points lie, so it is tried. Both ways give the same answer."""
-        count, width = self.points.shape
         with self._lock:
             if k not in self._by_tree:
-                trials = np.ascontiguousarray(self.points[:: -(-count // _TRIALS)])
-                most = len(trials) * count // _TREE_COST
-                may_help = width <= _TREE_WIDTH and count > _TREE_COST * (50 + 4 * k)
-                self._by_tree[k] = may_help and self._tree.search(
-                    trials, self._summed, *_shortlists(trials, k + 1), most
-                )
+                self._by_tree[k] = self._tree_helps(k)
             if self._by_tree[k]:
                 return lambda queries, *shortlists: self._tree.search(queries, self._summed, *shortlists)
             return partial(self._scan, self._packed)
+
+    def _tree_helps(self, k: int) -> bool:
+        """That depends on how the points lie, so it is tried: on a tree of a few of them, and then on the real one."""
+        count, width = self.points.shape
+        if width > _TREE_WIDTH or count < _TREE_COST * (128 + 8 * k):
+            return False
+        trials = np.ascontiguousarray(self.points[:: -(-count // _TRIALS)])
+
+        def is_quick(tree: KdTree) -> bool:
+            return tree.search(trials, self._summed, *_shortlists(trials, k + 1), len(trials) * count // _TREE_COST)
+
+        return is_quick(KdTree(np.ascontiguousarray(self.points[::10]))) and is_quick(self._tree)
 
     def _least_sizes(self, points: Array) -> Array:
         """Each point's own part in a tile's distances, less the most that rounding could add for it."""

@@ -11,6 +11,7 @@ import numpy as np
 
 from duckmine.compute.arrays import Array, starts
 from duckmine.compute.jit import helper, kernel, lean_kernel
+from duckmine.compute.transposing import transposed
 from duckmine.compute.workers import Workers
 from duckmine.features.cases import Cases, column_spans
 from duckmine.features.feature import Feature
@@ -67,9 +68,7 @@ def bin_cases(cases: Cases, features: Sequence[Feature], max_bins: int, workers:
 
     workers = workers.sized_for(len(cases))
     workers.map(bin_column, column_spans(features), "binning columns")
-    by_row = np.empty(by_column.shape[::-1], np.uint16)
-    workers.map(lambda rows: _transpose(by_column, rows.start, rows.stop, by_row), workers.slices(len(cases)))
-    return Binned(features, edges, by_column, by_row)
+    return Binned(features, edges, by_column, transposed(by_column, workers))
 
 
 def _bins_of(values: Array, edges: Array) -> Array:
@@ -116,11 +115,3 @@ def _gather(bins: Array, order: Array, gathered: Array) -> None:
     """NumPy's `take` would first widen `order`."""
     for place in range(len(order)):
         gathered[place] = bins[order[place]]
-
-
-@lean_kernel
-def _transpose(by_column: Array, first: int, last: int, by_row: Array) -> None:
-    for block in range(first, last, 256):
-        for feature in range(len(by_column)):
-            for row in range(np.uint64(block), np.uint64(min(block + 256, last))):
-                by_row[row, feature] = by_column[feature, row]
