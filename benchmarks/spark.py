@@ -21,7 +21,7 @@ from pyspark.sql import functions as f
 
 import duckmine
 
-RUNS = 3
+RUNS = 2
 BASKET_ROWS, MODEL_ROWS = 10_000_000, 2_000_000
 FEATURES = [f"x{place}" for place in range(12)]
 CLUSTERS, ITERATIONS, DEPTH = 10, 20, 10
@@ -46,7 +46,9 @@ def spark():
     if master.startswith("local"):
         settings["spark.sql.warehouse.dir"] = tempfile.mkdtemp()
         atexit.register(shutil.rmtree, settings["spark.sql.warehouse.dir"])
-    return SparkSession.builder.master(master).config(map=settings).getOrCreate()
+    session = SparkSession.builder.master(master).config(map=settings).getOrCreate()
+    atexit.register(session.stop)
+    return session
 
 
 def cached(rows, *columns):

@@ -14,7 +14,7 @@ import pyarrow as pa
 from pyspark import RDD
 
 from duckmine.compute.arrays import Array
-from duckmine.spark import trie
+from duckmine.spark import frames, trie
 from duckmine.spark.basket_blocks import Census, Passes
 from duckmine.spark.trie import Trie
 
@@ -32,8 +32,7 @@ class TooManyError(Exception):
 class Searcher:
     def __init__(self, pieces: RDD, census: Census, items: pa.Array, min_count: int, max_length: int) -> None:
         """`items` are those that may be frequent, from rare to common."""
-        useful = max(pieces.context.defaultParallelism, -(-census.purchases // BLOCK_ROWS))
-        self._pieces = pieces.coalesce(useful) if pieces.getNumPartitions() > useful else pieces
+        self._pieces = frames.in_few_tasks(pieces, -(-census.purchases // BLOCK_ROWS))
         self._blocks = self._pieces.getNumPartitions() + census.purchases // BLOCK_ROWS
         """At most."""
         self._passes, self._baskets = Passes(items, BLOCK_ROWS), census.baskets

@@ -24,7 +24,7 @@ from duckmine.spark import frames, partitions
 
 Made = TypeVar("Made")
 
-_BLOCK_ROWS = 65_536
+_BLOCK_ROWS, _CELLS_PER_TASK = 65_536, 50_000_000
 # One pass then brings all the samples that a method usually asks for.
 _LEAST_SAMPLE = 50_000
 _COPIES = "__dm_copies"
@@ -70,7 +70,8 @@ class SpreadCases:
         self._cleanup = cleanup
         counted = self._kept(_blocks(plan, table, source))
         self.census: Census = counted.values().treeAggregate(Census(), Census.plus, Census.plus)
-        self._blocks = counted.keys().filter(lambda block: len(block.keys) > 0)
+        merged = frames.in_few_tasks(counted, len(self) * len(plan.inputs) // _CELLS_PER_TASK)
+        self._blocks = merged.keys().filter(lambda block: len(block.keys) > 0)
         self._sample: Cases | None = None
 
     def __len__(self) -> int:

@@ -4,10 +4,12 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
+from typing import TypeVar
 
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 from py4j.protocol import Py4JJavaError
+from pyspark import RDD
 from pyspark.errors import AnalysisException, PySparkTypeError, PythonException
 from pyspark.sql import Column as SparkColumn
 from pyspark.sql import DataFrame, SparkSession
@@ -21,6 +23,7 @@ from duckmine.database.text import backquoted
 from duckmine.errors import Error
 from duckmine.spark.partitions import ROWS
 
+Block = TypeVar("Block")
 Work = Callable[[Iterator[pa.RecordBatch]], Iterable[pa.RecordBatch]]
 
 _ZONED = pa.timestamp("us", "UTC")
@@ -143,3 +146,9 @@ def mapped(frame: DataFrame, names: Sequence[str], work: Work, schema: StructTyp
     # mapInArrow would take a dot in a name for a field of a struct.
     chosen = frame.select(*(column(frame, name).alias(f"c{place}") for place, name in enumerate(names)))
     return chosen.mapInArrow(lambda batches: iter(work(batch.rename_columns(names) for batch in batches)), schema)
+
+
+def in_few_tasks(blocks: RDD[Block], useful: int) -> RDD[Block]:
+    """Each task costs a fixed tenth of a second, so passes take no more than are `useful`, or keep the cores busy."""
+    tasks = max(blocks.context.defaultParallelism, useful)
+    return blocks.coalesce(tasks) if blocks.getNumPartitions() > tasks else blocks
