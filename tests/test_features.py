@@ -1,9 +1,12 @@
 """Which columns a model learns from, and how."""
 
 import duckdb
+import numpy as np
 import pytest
 
 import duckmine
+from duckmine.features.encoder import Encoder
+from duckmine.features.feature import Feature
 
 ROWS = "FROM range(200) t(i)"
 
@@ -205,3 +208,17 @@ def test_rows_match_by_name_and_misfits_are_named(con):
     ]:
         with pytest.raises(duckdb.Error, match=message):
             predict(row)
+
+
+def test_calendar_parts_equal_duckdbs_over_many_centuries(con):
+    moments = (
+        con.sql("""
+        SELECT t, month(t) - 1, isodow(t) - 1, hour(t), floor(epoch(t))
+        FROM (SELECT TIMESTAMP '1600-01-01' + to_hours(i * 23) + to_microseconds(i) AS t FROM range(320000) r(i))
+    """)
+        .to_arrow_table()
+        .combine_chunks()
+    )
+    features = [Feature("t", kind) for kind in ("month", "weekday", "hour", "moment")]
+    found = Encoder(features).encode(moments.select(["t"]).to_struct_array().combine_chunks())
+    assert (found == np.column_stack(moments.columns[1:])).all()

@@ -15,7 +15,7 @@ from duckmine.features import keywords
 from duckmine.features.feature import Feature
 
 # What the kernel reads by itself, by a feature's kind and its column's Arrow type.
-NUMBER, CODE, FLAG, TEXT, LARGE_TEXT = range(5)
+NUMBER, CODE, FLAG, TEXT, LARGE_TEXT, SECONDS, MONTH, WEEKDAY, HOUR = range(9)
 _READERS = {
     ("number", pa.float64()): NUMBER,
     ("code", pa.float64()): CODE,
@@ -23,7 +23,11 @@ _READERS = {
     ("text", pa.string()): TEXT,
     ("text", pa.large_string()): LARGE_TEXT,
 }
+# Times are whole microseconds, whatever their Arrow type.
+_TIME_READERS = {"date": SECONDS, "moment": SECONDS, "time": SECONDS, "month": MONTH, "weekday": WEEKDAY, "hour": HOUR}
 _PLAIN_TYPES = {"number": pa.float64(), "code": pa.float64(), "flag": pa.bool_(), "text": pa.large_string()}
+
+_INFINITE_TIME = 2**63 - 1
 
 # The words of a struct ArrowArray, in Arrow's C data interface.
 _OFFSET, _BUFFERS, _CHILDREN = 2, 5, 6
@@ -39,7 +43,7 @@ class Encoder:
         self.features = features
         words = sorted({word for feature in features if feature.kind == "text" for word in feature.categories})
         self._vocabulary = Vocabulary(words)
-        self._derived = [place for place, feature in enumerate(features) if feature.kind not in _PLAIN_TYPES]
+        self._derived = [place for place, feature in enumerate(features) if feature.kind in ("keyword", "element")]
         # For text: the category of each word of the shared vocabulary, after one entry for unknown words.
         # For codes: their sorted values.
         self._spans, tables, at = {}, [np.zeros(0)], 0
@@ -84,6 +88,8 @@ class Encoder:
                     types[feature.column] = _PLAIN_TYPES[feature.kind]
                 reader = _READERS[feature.kind, types[feature.column]]
                 plan.append((place, children[feature.column], reader, *self._spans[place]))
+            elif feature.kind in _TIME_READERS:
+                plan.append((place, children[feature.column], _TIME_READERS[feature.kind], 0, 0))
         readable = pa.struct(types)
         return given, None if readable == given else readable, np.array(plan, np.int64).reshape(-1, 5)
 
@@ -91,20 +97,7 @@ class Encoder:
 def _derive(feature: Feature, column: pa.Array) -> Array:
     if feature.kind == "keyword":
         return keywords.count(column.cast(pa.large_string()), feature.detail)
-    if feature.kind == "element":
-        return _element(feature, column)
-    microseconds = view(column, np.int64)
-    seconds = microseconds // 1_000_000
-    match feature.kind:
-        case "month":
-            values = seconds.astype("datetime64[s]").astype("datetime64[M]").astype(np.int64) % 12
-        case "weekday":
-            values = (seconds // 86_400 + 3) % 7
-        case "hour":
-            values = seconds // 3600 % 24
-        case _:
-            values = seconds
-    return np.where(np.abs(microseconds) < np.iinfo(np.int64).max, values, np.nan)  # DuckDB's infinite dates
+    return _element(feature, column)
 
 
 def _element(feature: Feature, column: pa.Array) -> Array:
@@ -138,6 +131,23 @@ def _place_of(value: float, table: Array, begin: int, end: int) -> float:
     return low - begin if table[low] == value else np.nan
 
 
+@helper
+def _time_part(microseconds: int, part: int) -> float:
+    if not -_INFINITE_TIME < microseconds < _INFINITE_TIME:
+        return np.nan
+    seconds = microseconds // 1_000_000
+    if part == SECONDS:
+        return seconds
+    if part == HOUR:
+        return seconds // 3600 % 24
+    if part == WEEKDAY:
+        return (seconds // 86_400 + 3) % 7
+    # The calendar repeats every 400 years. Years are counted from 1 March, which puts the leap day last.
+    day = (seconds // 86_400 + 719_468) % 146_097
+    year = (day - day // 1460 + day // 36_524 - day // 146_096) // 365
+    return ((5 * (day - 365 * year - year // 4 + year // 100) + 2) // 153 + 2) % 12
+
+
 @lean_kernel
 def _read(address: int, plan: Array, tables: Array, vocabulary: tuple[Array, Array, Array], matrix: Array) -> None:
     struct = pointer(address, np.int64)
@@ -158,6 +168,10 @@ def _read(address: int, plan: Array, tables: Array, vocabulary: tuple[Array, Arr
             elif reader == FLAG:
                 for row in rows:
                     matrix[row, place] = _bit(buffers[1], skip + np.int64(row))
+            elif reader >= SECONDS:
+                times = pointer(buffers[1] + 8 * skip, np.int64)
+                for row in rows:
+                    matrix[row, place] = _time_part(times[row], reader)
             else:
                 text = pointer(buffers[2], np.uint8)
                 narrow, wide = pointer(buffers[1] + 4 * skip, np.int32), pointer(buffers[1] + 8 * skip, np.int64)

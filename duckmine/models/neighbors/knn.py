@@ -85,6 +85,12 @@ class Neighbors(Predictor):
         counts = np.bincount(self._id_places[self._id_places >= 0], minlength=unknown + 1)
         return {name: place for place, name in enumerate(self._ids)}, counts
 
+    @cached_property
+    def _texts(self) -> tuple[pa.Array, pa.Array]:
+        """The ids, and the labels or else each case's amount."""
+        labels = to_text(self.schema.labels) if self.schema.labels else to_arrow(self.targets).cast(pa.large_string())
+        return to_text(self._ids), labels
+
     def summary(self) -> str:
         return f"the nearest {self.k:,} of {len(self.targets):,} cases"
 
@@ -102,10 +108,10 @@ class Neighbors(Predictor):
         places, distances = self._nearest(matrix, self.k + counts[own].max(initial=0))
         kept = self._id_places[places] != own[:, None]
         kept &= np.cumsum(kept, axis=1) <= self.k
-        cases = places[kept].tolist()
+        cases, (ids, labels) = places[kept], self._texts
         found = to_struct(
-            id=to_text([self._ids[self._id_places[case]] for case in cases]),
-            label=to_text([self._label(case, 17) for case in cases]),
+            id=ids.take(to_arrow(self._id_places[cases] % len(ids))),
+            label=labels.take(to_arrow(self.targets[cases] if self.schema.labels else cases)),
             distance=to_arrow(distances[kept]),
         )
         return to_lists(starts(kept.sum(axis=1)), found)
@@ -113,13 +119,13 @@ class Neighbors(Predictor):
     def _nearest(self, matrix: Array, k: int) -> tuple[Array, Array]:
         return self._index.nearest(self.space.points(matrix), k, self.threads)
 
-    def _label(self, case: int, digits: int) -> str:
-        return self.schema.labels[self.targets[case]] if self.schema.labels else plain(self.targets[case], digits)
+    def _label(self, case: int) -> str:
+        return self.schema.labels[self.targets[case]] if self.schema.labels else plain(self.targets[case], 6)
 
     def grounds(self, matrix: Array, chosen: Array) -> list[str]:
         def named(case: int, distance: float) -> str:
             name = self._ids[self._id_places[case]]
-            words = f"{self._label(case, 6)} at {distance:.3g}"
+            words = f"{self._label(case)} at {distance:.3g}"
             return words if name is None else f"{self.state['id']} {name} ({words})"
 
         places, distances = self._nearest(matrix, min(self.k, _NAMED_NEIGHBORS))

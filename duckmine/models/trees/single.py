@@ -48,7 +48,12 @@ class SingleTree(Ensemble):
 
     def grounds(self, matrix: Array, chosen: Array) -> list[str]:
         _, ends = self.follow(matrix, np.full(len(matrix), -1))
-        keys = list(zip(ends.tolist(), map(bytes, np.isnan(matrix)), strict=True))
+        # Rows share a sentence if they end at one node, and lack the same of the values that it asked for.
+        nodes, places = np.unique(ends, return_inverse=True)
+        asked = np.zeros((len(nodes), matrix.shape[1]), bool)
+        for row, node in zip(asked, nodes.tolist(), strict=True):
+            row[[condition.feature for condition in self.path(node)]] = True
+        keys = list(zip(ends.tolist(), map(bytes, np.isnan(matrix) & asked[places]), strict=True))
         texts = {key: self._ground(*key) for key in set(keys)}
         return [texts[key] for key in keys]
 
