@@ -248,3 +248,19 @@ def _add_squares(points: Array, lines: Array, squares: Array) -> None:
 
 def squared_lengths(points: Array) -> Array:
     return np.einsum("rc,rc->r", points, points)
+
+
+def squared_errors(points: Array, centres: Array, labels: Array) -> Array:
+    """Each point's squared distance from the centre that its label names."""
+    squares = np.empty(len(points))
+    _fill_errors(points, np.ascontiguousarray(centres, np.float64), labels, squares)
+    return squares
+
+
+@lean_kernel
+def _fill_errors(points: Array, centres: Array, labels: Array, squares: Array) -> None:
+    for row in range(len(points)):
+        centre, square = np.uint64(labels[row]), 0.0
+        for place in range(points.shape[1]):
+            square += (points[row, place] - centres[centre, place]) ** 2
+        squares[row] = square

@@ -11,7 +11,7 @@ from duckmine.compute.intrinsics import prefetch
 from duckmine.compute.jit import helper, kernel, routine
 from duckmine.compute.tiles import PANEL, TILE_ROWS, nearest_tile, score_tile
 from duckmine.compute.workers import Workers
-from duckmine.features.distance import squared_lengths
+from duckmine.features.distance import squared_errors, squared_lengths
 
 _PIECE_ROWS, _BLOCK_ROWS = 65_536, 1024
 # Squared distances this close, as a ratio, are a tie, which the first centre wins.
@@ -120,7 +120,7 @@ class Assignment(ClusterSums):
 
     def squared_errors(self) -> Array:
         return self._for_each_point(
-            lambda rows: squared_lengths(self.points[rows] - self.centres[self.labels[rows]]), np.float64
+            lambda rows: squared_errors(self.points[rows], self.centres, self.labels[rows]), np.float64
         )
 
     def _for_each_point(self, measure: Callable[[slice], Array], dtype: type) -> Array:

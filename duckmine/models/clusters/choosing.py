@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from duckmine.compute.arrays import Array, to_doubles, to_struct
 from duckmine.compute.workers import Workers
-from duckmine.features.distance import squared_distances, squared_lengths
+from duckmine.features.distance import squared_distances, squared_errors, squared_lengths
 from duckmine.models import methods
 from duckmine.models.clusters.population import GatheredPopulation, Population
 from duckmine.models.clusters.segments import Segments
@@ -105,7 +105,7 @@ class ChooseK(Train):
         silhouette, rows = Silhouette(sample), []
         for k in range(plan["min_k"], plan["max_k"] + 1):
             centres, sizes, labels = cluster(k)
-            within = np.sqrt(squared_lengths(sample - centres[labels[: len(sample)]])).mean()
+            within = np.sqrt(squared_errors(sample, centres, labels)).mean()
             between = np.sqrt(squared_distances(centres, centres)).sum() / (k * (k - 1)) if k > 1 else np.nan
             rows.append((k, within, between, silhouette(labels), sizes.min()))
         names = ("k", "within", "between", "silhouette", "smallest_cluster")

@@ -9,7 +9,7 @@ import numpy as np
 
 from duckmine.compute.arrays import Array
 from duckmine.compute.jit import brief_kernel
-from duckmine.features.distance import Space, squared_distances, squared_lengths
+from duckmine.features.distance import Space, squared_distances, squared_errors
 from duckmine.features.sql_steps import SqlSteps
 from duckmine.models.clusters.assigning import Centres
 from duckmine.models.clusters.profiles import Profiles
@@ -89,7 +89,7 @@ class Segments(Predictor):
 
     def distances(self, matrix: Array, chosen: Array) -> Array:
         """From each row to the centre of its cluster."""
-        return np.sqrt(squared_lengths(self.space.points(matrix) - self.centres[chosen]))
+        return np.sqrt(squared_errors(self.space.points(matrix), self.centres, chosen))
 
     def sql(self, steps: SqlSteps) -> list[str]:
         columns, squares = self.space.sql(steps), []
