@@ -14,6 +14,9 @@ from pathlib import Path
 SLOW_SECONDS = 5
 TESTS = Path(__file__).resolve().parent.parent / "tests"
 
+# Users' processes find Python's bytecode on disk, so new processes here must be able to leave it there.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 
 def data_folder(name: str) -> Path:
     if "DUCKMINE_DATA" not in os.environ:

@@ -174,10 +174,10 @@ def rounds():
         f"boost('t', {_TARGET}, trees := 5",
         f"knn('t', {_TARGET}, k := 3",
     ]
-    for number in range(1, 1001):
+    for number in range(1, 2501):
         con.execute(f"CREATE OR REPLACE TABLE m AS FROM duckmine.{calls[number % 4]}, seed := {number})").complete()
         con.sql("SELECT count(DISTINCT prediction) FROM duckmine.score('m', 't')").fetchall()
-        if number in (100, 250, 500, 1000):
+        if number in (100, 500, 1000, 1500, 2000, 2500):
             files = len(list(Path("/proc/self/fd").iterdir()))
             row(number, anonymous_bytes() / 2**20, threading.active_count(), files)
 

@@ -1,4 +1,4 @@
-"""duckmine against MLlib on one cluster: python benchmarks/spark.py [itemsets|rules|kmeans|tree|shuffle] [scale]
+"""duckmine against MLlib on one cluster: python benchmarks/spark.py [itemsets|kmeans|tree|shuffle] [scale]
 
 The cluster is two local executors of one core each, or else SPARK_MASTER. Every contender reads the same cached
 DataFrame and writes its result to a Parquet table. `scale` multiplies the number of rows.
@@ -11,7 +11,7 @@ import sys
 import tempfile
 from functools import cache, partial
 
-from harness import heading, main, race, row
+from harness import heading, main, race, row, seconds
 from pyspark.ml.classification import DecisionTreeClassifier
 from pyspark.ml.clustering import KMeans
 from pyspark.ml.feature import VectorAssembler
@@ -26,7 +26,7 @@ BASKET_ROWS, MODEL_ROWS = 10_000_000, 2_000_000
 FEATURES = [f"x{place}" for place in range(12)]
 CLUSTERS, ITERATIONS, DEPTH = 10, 20, 10
 KMEANS_OPTIONS = {"features": FEATURES, "scale": "none", "restarts": 1, "max_iterations": ITERATIONS, "tolerance": 0}
-CONFIDENCE = 0.5
+SUPPORT = 0.001
 
 
 @cache
@@ -85,15 +85,10 @@ def stored(name):
     return spark().table(f"duckmine_benchmark_{name}")
 
 
-def fp_growth(frame, support, result):
+def fp_growth(frame, support):
     baskets = frame.groupBy("basket").agg(f.collect_set("item").alias("items")).select("items").cache()
-    model = FPGrowth(itemsCol="items", minSupport=support, minConfidence=CONFIDENCE).fit(baskets)
-    if result == "itemsets":
-        store(model.freqItemsets, "mllib")
-    else:
-        found = model.freqItemsets.cache()  # Or it would mine twice for the rules.
-        store(model.associationRules, "mllib")
-        found.unpersist()
+    model = FPGrowth(itemsCol="items", minSupport=support).fit(baskets)
+    store(model.freqItemsets, "mllib")
     baskets.unpersist()
 
 
@@ -130,32 +125,17 @@ def ours(function, frame, **options):
     store(function(frame, basket="basket", item="item", **options), "duckmine")
 
 
-def itemsets(scale=1):
+def itemsets(scale=1, support=SUPPORT):
     heading("Itemsets, seconds", ["support", "itemsets", "duckmine", "FPGrowth", "SQL by levels", "ratio to FPGrowth"])
-    frame = sales(scale)
-    for support in (0.001, 0.0002):
-        jobs = {
-            "duckmine": partial(ours, duckmine.itemsets, frame, min_support=support),
-            "mllib": partial(fp_growth, frame, support, "itemsets"),
-            "sql": partial(sql_by_levels, frame, support),
-        }
-        times = race(jobs, RUNS)
-        counts = (stored(name).withColumnRenamed("freq", "count") for name in jobs)
-        [(size, _)] = {tuple(each.agg(f.count("*"), f.sum("count")).first()) for each in counts}  # All must agree.
-        row(support, size, *times.values(), times["mllib"] / times["duckmine"])
-
-
-def rules(scale=1):
-    heading("Rules, seconds", ["support", "rules", "duckmine", "FPGrowth", "ratio"])
-    frame, support = sales(scale), 0.0002
+    frame, support = sales(scale), float(support)
     jobs = {
-        "duckmine": partial(
-            ours, duckmine.rules, frame, min_support=support, min_confidence=CONFIDENCE, max_length=None
-        ),
-        "mllib": partial(fp_growth, frame, support, "rules"),
+        "duckmine": partial(ours, duckmine.itemsets, frame, min_support=support),
+        "mllib": partial(fp_growth, frame, support),
+        "sql": partial(sql_by_levels, frame, support),
     }
     times = race(jobs, RUNS)
-    [size] = {stored(name).count() for name in jobs}
+    counts = (stored(name).withColumnRenamed("freq", "count") for name in jobs)
+    [(size, _)] = {tuple(each.agg(f.count("*"), f.sum("count")).first()) for each in counts}  # All must agree.
     row(support, size, *times.values(), times["mllib"] / times["duckmine"])
 
 
@@ -216,21 +196,21 @@ def report_shuffles(rows, jobs):
     for name, job in jobs.items():
         before = shuffled_bytes()
         context.setJobGroup(name, name)
-        job()
+        took = seconds(job)
         written = shuffled_bytes() - before
-        row(name, rows, len(context.statusTracker().getJobIdsForGroup(name)), written / rows)
+        row(name, rows, len(context.statusTracker().getJobIdsForGroup(name)), written / rows, took)
 
 
 def shuffle(scale=1):
-    heading("Passes and shuffles", ["job", "rows", "Spark jobs", "bytes shuffled a row"])
+    heading("Passes and shuffles", ["job", "rows", "Spark jobs", "bytes shuffled a row", "seconds, once"])
     frame = sales(scale)
     lists = frame.groupBy("basket").agg(f.collect_list("item").alias("item")).cache()
     lists.count()
     jobs = {
         "itemsets at 0.1%": partial(ours, duckmine.itemsets, frame, min_support=0.001),
-        "the same from lists": lambda: duckmine.itemsets(lists, item="item", min_support=0.001),
+        "rules at 0.02%": partial(ours, duckmine.rules, frame, min_support=0.0002),
+        "itemsets from lists": lambda: duckmine.itemsets(lists, item="item", min_support=0.001),
         "cooccurrence, min_count 100": partial(ours, duckmine.cooccurrence, frame, min_count=100),
-        "FPGrowth at 0.1%": partial(fp_growth, frame, 0.001, "itemsets"),
     }
     report_shuffles(frame.count(), jobs)
     frame = cases(scale)
@@ -245,4 +225,4 @@ def shuffle(scale=1):
 
 
 if __name__ == "__main__":
-    main({"itemsets": itemsets, "rules": rules, "kmeans": kmeans, "tree": tree, "shuffle": shuffle})
+    main({"itemsets": itemsets, "kmeans": kmeans, "tree": tree, "shuffle": shuffle})
