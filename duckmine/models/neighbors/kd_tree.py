@@ -166,7 +166,7 @@ def _search(
                 while near:
                     at = trailing_zeros(near)
                     near &= near - np.uint64(1)
-                    offer(row, point_places[first + at], found[at], places, measures)
+                    offer(row, point_places[first + at], float(found[at]), places, measures)
             most -= _LEAF_POINTS
             if most < 0:
                 return False
