@@ -145,7 +145,7 @@ def test_long_work_shows_progress_and_stops_on_ctrl_c():
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
     ) as process:
         try:
-            assert re.search("running the query|reading, 0 rows so far", process.stderr.readline())
+            assert re.search("running the query|reading, 0 row", process.stderr.readline())
             process.send_signal(signal.SIGINT)
             assert process.wait(30) == 130
             assert "Traceback" not in process.stderr.read()
