@@ -4,7 +4,7 @@ import html
 import json
 import logging
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
@@ -91,13 +91,13 @@ class Model:
         return self._call("describe", None)
 
     def importance(self, source: Any = None, *, con: DuckDBPyConnection | None = None) -> Relation:
-        return as_relation(self._call("importance", con, source=source))
+        return cast(Relation, self._call("importance", con, source=source))
 
     def evaluate(self, source: Any, *, con: DuckDBPyConnection | None = None) -> DuckDBPyRelation:
         return self._call("evaluate", con, source=source)
 
     def confusion(self, source: Any, *, con: DuckDBPyConnection | None = None) -> Relation:
-        return as_relation(self._call("confusion", con, source=source))
+        return cast(Relation, self._call("confusion", con, source=source))
 
     def to_sql(
         self, source: str, label: Any = None, dialect: str = "duckdb", *, con: DuckDBPyConnection | None = None

@@ -2,6 +2,7 @@
 
 import duckdb
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import duckmine
@@ -222,3 +223,11 @@ def test_calendar_parts_equal_duckdbs_over_many_centuries(con):
     features = [Feature("t", kind) for kind in ("month", "weekday", "hour", "moment")]
     found = Encoder(features).encode(moments.select(["t"]).to_struct_array().combine_chunks())
     assert (found == np.column_stack(moments.columns[1:])).all()
+
+
+@pytest.mark.parametrize("first", [3, 8, 4096])
+def test_keywords_are_counted_in_any_slice_of_a_batch(first):
+    counts = np.random.default_rng(0).integers(3, size=5000)
+    batch = pa.StructArray.from_arrays([pa.array(["Late, " * count + "ok" for count in counts])], ["note"])
+    found = Encoder([Feature("note", "keyword", detail="late")]).encode(batch[first:])
+    assert (found[:, 0] == counts[first:]).all()

@@ -26,7 +26,8 @@ def replacements(word: str) -> list[tuple[str, str]]:
 def count(text: pa.Array, word: str) -> Array:
     import pyarrow.compute as pc
 
-    prepared = pc.replace_substring_regex(pc.ascii_lower(text), r"(?s)\A(.*)\z", r" \1 ")
+    # Lowered second: ascii_lower misreads an array whose first string is not at the start of its buffer.
+    prepared = pc.ascii_lower(pc.replace_substring_regex(text, r"(?s)\A(.*)\z", r" \1 "))
     for old, new in replacements(word):
         prepared = pc.replace_substring(prepared, old, new)
     return view(pc.count_substring(prepared, normalised(word)).cast(pa.int64()), "int64")
