@@ -123,6 +123,14 @@ def test_a_large_tree_folds_and_unfolds(con, show):
         assert lines() == 5000
 
 
+def test_a_trees_columns_line_up_at_a_notebooks_width(con, show):
+    with show(duckmine.tree("customers", "churned", max_depth=6, prune=False, con=con).plot()) as tab:
+        tab.set_viewport_size({"width": 800, "height": 900})
+        tab.get_by_role("button", name="Unfold all").click()
+        [edge] = {cell.bounding_box()["x"] for cell in tab.locator(".node .number").all()}
+        assert edge < 700
+
+
 def test_lists_choose_a_maps_column_and_a_forecasts_series(con, show):
     model = duckmine.som("customers", width=3, height=2, features=["age", "months"], con=con)
     with show(model.plot("customers")) as tab:
