@@ -84,6 +84,7 @@ class _Member:
 
 class _Booster:
     def __init__(self, training: Training, binned: Binned, learned: Array, held_out: Array, workers: Workers) -> None:
+        workers.checkpoint()
         options, classes, count = training.options, training.classes, len(training.cases)
         self.link = SUM if classes == 0 else LOGISTIC if classes == 2 else SOFTMAX
         self.trees: list[tuple[Tree, Array]] = []

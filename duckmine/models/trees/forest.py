@@ -21,6 +21,7 @@ _EXACT_ROWS = 2000
 _BINS = 256
 # The default leaf grows with the table by one with each so many rows, so that the model's size stays bounded.
 _ROWS_PER_UNIT_LEAF = 15_000
+_ROWS_BETWEEN_CHECKPOINTS = 1_000_000
 
 
 def learn(training: Training) -> Predictor:
@@ -48,9 +49,11 @@ def learn(training: Training) -> Predictor:
         tree = own.grower.grow(entries, seed + 1)
         # Single precision halves the model, and makes sums of leaves exact in any order.
         values = mean_values(tree, classes).astype(np.float32).astype(np.float64)
-        leaves = leaves_of_bins(tree, binned.by_row, left_out)
-        with lock:
-            _add_votes(values, leaves, left_out, out_of_bag)
+        for voters in np.array_split(left_out, len(left_out) // _ROWS_BETWEEN_CHECKPOINTS + 1):
+            training.workers.checkpoint()
+            leaves = leaves_of_bins(tree, binned.by_row, voters)
+            with lock:
+                _add_votes(values, leaves, voters, out_of_bag)
         return tree, values
 
     trees, values = zip(*training.workers.map(grow, seeds.tolist(), "growing trees"), strict=True)
