@@ -13,6 +13,8 @@ import openpyxl
 import pytest
 
 import duckmine
+from duckmine.calling.calls import prepared
+from duckmine.functions import FUNCTIONS
 
 NAMES = ["joined", "région", "lines", "fibre", "monthly_bill", "left"]
 ROWS = [
@@ -51,7 +53,18 @@ def truth(con):
 
 @pytest.fixture(scope="module")
 def read(con):
-    """Gives a file's rows as a model sees those columns that it does not know."""
+    """Gives a file's rows, but for their first cell, as a method gets them to learn from."""
+
+    def rows(source):
+        with prepared(FUNCTIONS["tree"], {"source": source, "target": "x"}, con) as call:
+            return [row[1:] for row in con.sql(call.source).fetchall()]
+
+    return rows
+
+
+@pytest.fixture(scope="module")
+def handed_on(con):
+    """Gives the columns that a model does not know, as `score` gives them back."""
     model = duckmine.tree("SELECT range AS x, x > 4 AS y FROM range(10)", "y", con=con)
     return lambda source: [row[1:-3] for row in model.score(source, con=con).fetchall()]
 
@@ -237,11 +250,11 @@ def test_a_workbook_keeps_every_digit_and_its_own_decimal_point(read):
         ("1,234", "decimal", {".": 1234, ",": 1.234}),
     ],
 )
-def test_what_is_ambiguous_is_not_guessed(con, read, cell, option, readings):
+def test_what_is_ambiguous_is_not_guessed(con, read, handed_on, cell, option, readings):
     path = saved("a.csv", f"x;v\n1;{cell}\n2;{cell}\n")
     with pytest.raises(duckmine.Error, match=rf"'v' holds '{cell}', whose .*duckmine\.read\(path, {option}="):
         duckmine.tree(path, "x", con=con)
-    assert read(path)[0] == (cell,)
+    assert handed_on(path)[0] == (cell,)
     for choice, value in readings.items():
         assert read(duckmine.read(path, **{option: choice}))[0] == (value,)
 
@@ -253,9 +266,56 @@ def test_lines_inside_quotes_are_never_empty_rows(read, monkeypatch, block):
     assert read(path) == [('5" disk',), ('a\n  \n,\n"\nb',), ("c",)]
 
 
-def test_scoring_hands_on_what_it_might_misread(read):
-    path = saved("a.csv", "x,sex,asked,born,paid\n1,F,yes,15/03/55,true\n2,F,no,15/03/85,false\n")
-    assert read(path) == [("F", "yes", "15/03/55", True), ("F", "no", "15/03/85", False)]
+@pytest.mark.parametrize("ending", ["csv", "xlsx", "jsonl"])
+def test_scoring_hands_on_cells_as_they_were_written(handed_on, ending):
+    columns = [
+        ("F", "F"),
+        ("yes", "no"),
+        ("15/03/85", "15/03/55"),
+        ("555 123 456", "555 123 457"),
+        ("192.168.100.200", "192.168.100.201"),
+        ("1.1", "1.10"),
+        ("1.5", "0.12345678901234567891"),
+        ("1.5", "9007199254740993"),
+        ("1", "+44"),
+        ("1", "NA"),
+        ("10:30", "11:15"),
+        ("2024-01-31 10:00:00Z", "2024-01-31 10:00:00+02:00"),
+    ]
+    first, last = zip(*columns, strict=True)
+    path = in_format(ending, ["x", *"abcdefghijkl"], [[1, *first]] * 600 + [[2, *last]])
+    assert handed_on(path) == [first] * 600 + [last]
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx", "jsonl"])
+def test_scoring_hands_on_plain_values_with_their_types(handed_on, ending):
+    rows = [(7, 0.1 + 0.7, date(2024, 1, 31), datetime(2024, 1, 31, 9, 30)), (-8, 2.0, *[date(2024, 2, 1)] * 2)]
+    path = in_format(ending, ["x", *"abcde"], [[1, *row, "true"] for row in rows])
+    assert handed_on(path) == [(*rows[0], True), (*rows[1][:3], datetime(2024, 2, 1), True)]
+
+
+@pytest.mark.parametrize(("code", "number"), [("555 123 456", 555123456), ("192.168.100.200", 192168100200)])
+def test_groups_of_digits_are_not_taken_for_millions(con, read, code, number):
+    path = saved("a.csv", f"x,v,w\n1,{code},1.234\n")
+    with pytest.raises(duckmine.Error, match=f"'v' holds '{code}', which may be a code or a number.*decimal="):
+        read(path)
+    assert read(duckmine.read(path, decimal=",")) == [(number, 1234)]
+    with prepared(FUNCTIONS["tree"], {"source": path, "target": "x", "ignore": ["v"]}, con) as call:
+        assert con.sql(call.source).fetchall() == [(1, code, 1.234)]
+    assert read(saved("b.csv", "x;v\n" + f"1;{code}\n" * 600 + "1;950\n"))[0] == (number,)
+
+
+@pytest.mark.parametrize("units", ["no.,name,pcs", ",,[kg]"])
+def test_a_row_of_units_is_no_basket(con, units):
+    path = saved("a.csv", f"Sales\nb,i,q\n{units}\n1,tea,1\n2,tea,3\n")
+    for source in path, duckmine.read(path, skip=1):
+        with pytest.raises(duckmine.Error, match="row of units"):
+            items(source, con, basket="b", item="i")
+
+
+@pytest.mark.parametrize("first", ["C1,jam", "guest,tea", "NA,jam"])
+def test_an_odd_first_row_is_data(con, first):
+    assert sum(items(saved("a.csv", f"b,i\n{first}\n1,tea\n2,tea\n"), con, basket="b", item="i").values()) == 3
 
 
 @pytest.mark.parametrize("cells", ["€£¥", "½°±µ", "✓✗", "😀", "a" * 3000 + "é"], ids=lambda cells: cells[-4:])
@@ -302,6 +362,7 @@ def test_what_was_assumed_is_said(con, caplog):
         ("a.csv", 'x,y\n1,2\n3,"4\n5,6\n', {}, "quote that does not close"),
         ("a.csv", "1,2\n3,4\n", {}, "seems to have no header"),
         ("a.csv", "x,y\n1,2\n3,4\nTotal,6\n", {}, "row of totals"),
+        ("a.csv.gz", gzip.compress(b"x,y\n" + b"1,2\n" * 300_000 + b"Total,6\n"), {}, "row of totals"),
         ("a.csv", "w,x,y\na,1,2\nb,3,4\n,Total,6\n", {}, "row of totals"),
         ("a.csv", "x,y\n15/03/85,1\n15/03/55,2\n", {}, "'15/03/55', whose century is in doubt"),
         ("a.csv", "x,y\n15-Mar-85,1\n15-Mar-68,2\n", {}, "'15-Mar-68', whose century is in doubt"),

@@ -92,6 +92,10 @@ def test_no_written_cell_is_a_formula(shell, folder):
     assert (folder / "query.csv").read_text() == "'=name,e,n\n' =1,'=x,-2\n"
 
 
+def test_numbers_that_are_text_get_no_apostrophe(shell):
+    assert shell("sql", "SELECT '-1,50' a, '-1.5E-3' b, '-1-2' c", "--output", "-") == 'a,b,c\n"-1,50",-1.5E-3,\'-1-2\n'
+
+
 def test_results_go_to_files_and_tables(shell):
     shell("rules", "sales.csv", *COLUMNS, "--output", "r.parquet", "--db", "shop.duckdb", "--save", "my rules")
     assert duckdb.sql("SELECT count(*) FROM 'r.parquet'").fetchall() == [(4,)]

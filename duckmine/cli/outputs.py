@@ -19,7 +19,7 @@ from duckmine.files.writing import replacing
 # A spreadsheet runs a cell that starts like this, unless it is a plain number.
 _FORMULA = r"^\s*[-=+@]|^[\t\r]"
 _REMEDY = "add --replace"
-_PLAIN_NUMBER = r"[-+]?[0-9]*\.?[0-9]+"
+_PLAIN_NUMBER = r"[-+]?[0-9.,]*[0-9]([eE][-+]?[0-9]+)?"
 
 
 def check_destination(options: Namespace, con: DuckDBPyConnection, gives_model: bool) -> None:

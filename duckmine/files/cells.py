@@ -15,7 +15,7 @@ from duckmine.database.text import identifier, literal
 from duckmine.errors import Error
 from duckmine.files.file import File, is_named_for_baskets
 from duckmine.files.layout import Head
-from duckmine.files.text import NewPath, as_utf8, last_lines, with_even_lines
+from duckmine.files.text import NewPath, as_utf8, with_even_lines
 
 ITEMS = "items"
 """The one column of a file with a basket on each line."""
@@ -52,14 +52,16 @@ def table_or_baskets(
     head = Head(file, path)
     if file.layout == "baskets" or (may_be_baskets and file.layout is None and _holds_baskets(head)):
         delimiter = head.item_delimiter()
-        return _baskets(with_even_lines(path, delimiter, new_path), head.skipped, delimiter, con)
+        path, _ = with_even_lines(path, delimiter, new_path)
+        return _baskets(path, head.skipped, delimiter, con)
 
     skip, header = head.header(expected)
     if may_be_baskets and file.layout is None and (doubt := head.doubt_of_table(header)):
         raise Error(f"{file.path} has {doubt}; say what it holds: {file.setting('layout', 'baskets', 'table')}.")
+    head.refuse_units(skip)
     emptied = head.ill_quoted_lines(skip)
-    path = with_even_lines(path, head.delimiter, new_path, emptied)
-    _refuse_totals(file, last_lines(path))
+    path, tail = with_even_lines(path, head.delimiter, new_path, emptied)
+    _refuse_totals(file, tail)
     names = _distinct(header)
     rows = _read_csv(path, names, emptied or skip, con, delim=head.delimiter, quote='"', escape='"')
     query = _tidy(rows, dict(zip(names, names, strict=True)))
@@ -162,6 +164,7 @@ def _distinct(header: Sequence[str]) -> list[str]:
     return list(names.values())
 
 
-def _refuse_totals(file: File, lines: Sequence[str]) -> None:
+def _refuse_totals(file: File, tail: bytes) -> None:
+    lines = list(filter(None, tail.decode(errors="replace").splitlines()))
     if len(lines) > 2 and _TOTAL.match(lines[-1]) and not any(map(_TOTAL.match, lines[:-1])):
         raise Error(f"{file.path} ends in a row of totals, {lines[-1][:60]!r}; remove it, or move it up if it is data.")

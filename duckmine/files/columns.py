@@ -12,11 +12,11 @@ from duckmine.database.text import identifier, literal
 from duckmine.errors import Error
 from duckmine.files.cells import Cells
 from duckmine.files.file import File
-from duckmine.files.spellings import FLAG, MISSING, NO_CENTURY, PADDED, TRUE_OR_FALSE, WHOLE, Spelling, spellings
+from duckmine.files.spellings import FLAG, GROUPED_CODE, MISSING, NO_CENTURY, PADDED, WHOLE, Spelling, spellings
 
 _SAMPLE_ROWS = 500
 _NEARLY_ALL = 0.9
-_CODE = re.compile(r"[A-Za-z]*\d[\dA-Za-z]*")
+_CODE = re.compile(r"[A-Za-z]*\d[\dA-Za-z]*|\+\d+")
 
 
 class Use(Enum):
@@ -27,7 +27,7 @@ class Use(Enum):
     CATEGORY = auto()
     """Takes its values as labels, which may be whole numbers."""
     CARRIED = auto()
-    """At most hands it on, so it stays text where its type is in doubt."""
+    """At most hands it on, so it stays text if a type is in doubt or would spell it differently."""
     INPUT = auto()
     """Learns from it, in whatever type it has."""
     VALUE = auto()
@@ -47,6 +47,8 @@ class _Column:
     untried: list[Spelling] = field(default_factory=list)
     is_sampled: bool = True
     """False if the sample had no value of it, so that `tried` says nothing of the column."""
+    may_be_codes: bool = False
+    """True if the sample had nothing but the likes of 555 123 456."""
     found: dict[str, Any] = field(default_factory=dict)
     """The answers to `questions`."""
 
@@ -58,14 +60,20 @@ class _Column:
     def rivals(self) -> list[Spelling]:
         return [each for each in self.tried if each.option]
 
-    def questions(self) -> dict[str, str]:
+    def questions(self, has_own_types: bool) -> dict[str, str]:
         """Aggregates over the whole file. Each gives the first cell, in the alphabet, of some sort."""
         present = f"{self.cell} NOT IN {literal(MISSING)}"
         sorts = {}
+        if self.may_be_codes:
+            sorts["no code"] = f"{present} AND NOT regexp_full_match({self.cell}, {literal(GROUPED_CODE)})"
         for number, spelling in enumerate(self.tried):
             sorts[f"misfit {number}"] = f"CASE WHEN {spelling.fits(self.cell)} THEN false ELSE {present} END"
+            value = spelling.value(self.cell)
+            if self.use is Use.CARRIED:
+                # A date may gain a time of zeros, and a workbook's 2 may become 2.0, and still say the same.
+                same = "^@" if spelling.kind == "dates" or (has_own_types and spelling.kind == "numbers") else "="
+                sorts[f"respelled {number}"] = f"(CAST({value} AS VARCHAR) {same} {self.cell}) IS NOT TRUE"
             if spelling.kind == "dates":
-                value = spelling.value(self.cell)
                 timed = f"CASE WHEN contains({self.cell}, ':') THEN {value} <> CAST({value} AS DATE) END"
                 sorts[f"timed {number}"] = timed
             if "%y" in spelling.sql:
@@ -77,8 +85,14 @@ class _Column:
         return questions | {"any": f"any_value(CASE WHEN {present} THEN {self.cell} END)"}
 
     def fitting(self) -> list[Spelling]:
-        fits = [each for number, each in enumerate(self.tried) if self.found[f"misfit {number}"] is None]
+        fits = [each for each in self.tried if self.first("misfit", each) is None]
         return fits if self.found["any"] is not None else []
+
+    def first(self, sort: str, spelling: Spelling) -> str | None:
+        return self.found.get(f"{sort} {self.tried.index(spelling)}")
+
+    def looks_like_codes(self) -> bool:
+        return self.may_be_codes and self.found["no code"] is None
 
     def doubtful(self) -> str | None:
         """A cell that two spellings read differently, both of which fit the whole column."""
@@ -103,7 +117,7 @@ def typed(file: File, cells: Cells, uses: Mapping[str, Use], con: DuckDBPyConnec
         column.tried = column.untried
     _survey(again, cells, con)
 
-    settled = [column.fitting() for column in columns]
+    settled = [column.fitting() for column in columns if not column.looks_like_codes()]
     marks = {fits[0].option for fits in settled if len(fits) == 1 and fits[0].kind == "numbers"} - {""}
     values = {}
     for column in columns:
@@ -113,8 +127,10 @@ def typed(file: File, cells: Cells, uses: Mapping[str, Use], con: DuckDBPyConnec
                     f"In {file.path}, {column.name!r} holds {column.found['any']!r}, but the model needs dates; "
                     "format the column as dates, and save the file again."
                 )
+            if column.first("respelled", spelling):
+                continue
             value = spelling.value(column.cell)
-            is_day = spelling.kind == "dates" and not column.found[f"timed {column.tried.index(spelling)}"]
+            is_day = spelling.kind == "dates" and not column.first("timed", spelling)
             values[column.name] = f"CAST({value} AS DATE)" if is_day and "TIMESTAMPTZ" not in value else value
         elif not column.fitting() and column.found["any"]:
             _report_misfit(file, column, cells, con)
@@ -125,8 +141,6 @@ def _candidate(name: str, use: Use, sample: Sequence[str | None], allowed: list[
     present = [cell for cell in sample if cell is not None and cell not in MISSING]
     if use is Use.CATEGORY:
         allowed = [FLAG, WHOLE]
-    elif use is Use.CARRIED:
-        allowed = [TRUE_OR_FALSE if each is FLAG else each for each in allowed]
     elif use in _VALUES:
         allowed = [PADDED if each is WHOLE else each for each in allowed]
     misfits = dict.fromkeys(allowed, 0)
@@ -142,13 +156,15 @@ def _candidate(name: str, use: Use, sample: Sequence[str | None], allowed: list[
     # A spelling with no rival, such as whole numbers, nearly always holds to the end, and spares trying the others.
     if present and likely and not misfits[likely[0]] and not likely[0].option:
         return _Column(name, use, likely[:1], likely[1:])
-    return _Column(name, use, [each for each in likely if not misfits[each]] or likely, is_sampled=bool(present))
+    tried = [each for each in likely if not misfits[each]] or likely
+    may_be_codes = all(re.fullmatch(GROUPED_CODE, cell) for cell in present)
+    return _Column(name, use, tried, is_sampled=bool(present), may_be_codes=may_be_codes)
 
 
 def _survey(columns: Sequence[_Column], cells: Cells, con: DuckDBPyConnection) -> None:
     """Answers all the columns' questions in one pass."""
     if columns:
-        questions = [column.questions() for column in columns]
+        questions = [column.questions(has_own_types=cells.delimiter is None) for column in columns]
         aggregates = ", ".join(sql for each in questions for sql in each.values())
         answers = iter(con.sql(f"SELECT {aggregates} FROM ({cells.query})").fetchall()[0])
         for column, asked in zip(columns, questions, strict=True):
@@ -160,6 +176,9 @@ def _choose(file: File, column: _Column, marks: set[str], delimiter: str | None)
     fits = column.fitting()
     if fits and fits[0].kind == "dates" and (cell := column.found.get("no century")):
         doubt = "whose century is in doubt; save the years with four digits"
+    elif fits and column.use is Use.INPUT and column.looks_like_codes() and file.decimal is None:
+        cell, if_number = column.found["any"], file.setting("decimal", *(each.option for each in fits))
+        doubt = f"which may be a code or a number; list the column in ignore or categorical, or for numbers {if_number}"
     elif (cell := column.doubtful()) is None:
         return fits[0] if fits else None
     elif fits[0].kind == "dates":

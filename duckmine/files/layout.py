@@ -5,15 +5,17 @@ import io
 import re
 from collections import Counter
 from collections.abc import Collection
-from itertools import islice
+from itertools import islice, zip_longest
 
 from duckmine.errors import Error
 from duckmine.files.file import File
+from duckmine.files.spellings import MISSING
 from duckmine.files.text import opened
 
 _DELIMITERS = "\t;,|"
 _LINES = 200
 _MOST_TITLE_ROWS = 30
+_DIGIT = re.compile(r"\d")
 _NUMBER_OR_DATE = re.compile(r"[-+]?\d[-\d.,/: ]*")
 
 
@@ -101,6 +103,16 @@ class Head:
         width = max(_reach(row[: len(names)]) for row in self.rows[place:])
         return self.skipped + place + 1, names[:width]
 
+    def refuse_units(self, skip: int) -> None:
+        """The row under the header is no data if it has no digit, has a word above digits, and repeats nowhere."""
+        rows = [row for row in self.rows[skip - self.skipped :] if any(row)]
+        if len(rows) < 3 or _DIGIT.search("".join(rows[0])):
+            return
+        words = [(top, set(below)) for top, *below in zip_longest(*rows, fillvalue="") if top and top not in MISSING]
+        if any(_all_have_digits(below) for _, below in words) and not any(top in below for top, below in words):
+            fault = f"seems to have a row of units under its header, {self.delimiter.join(rows[0])[:60]!r}"
+            raise Error(f"{self.file.path} {fault}; remove it, or move it down if it is data.")
+
     def _header_place(self, filled: list[int], expected: Collection[str]) -> int:
         def known(number: int) -> int:
             return len({folded(cell) for cell in self.rows[number]}.intersection(expected))
@@ -123,6 +135,11 @@ class Head:
                 f"check {self.file.option('delimiter')}, or, if that is the header, {self.file.setting('skip', place)}."
             )
         return place
+
+
+def _all_have_digits(cells: set[str]) -> bool:
+    present = cells - {"", *MISSING}
+    return bool(present) and all(map(_DIGIT.search, present))
 
 
 def _reach(row: list[str]) -> int:

@@ -54,8 +54,8 @@ WHOLE = Spelling("numbers", f"-?{_DIGITS}|{_SIGNED}", "TRY_CAST($ AS BIGINT)")
 PADDED = Spelling("numbers", r"[-+]?\d{1,18}", "TRY_CAST($ AS BIGINT)")
 """For a column that is known to hold no codes."""
 FLAG = Spelling("flags", "(?i:true|false|yes|no|t|f)", "TRY_CAST($ AS BOOLEAN)")
-TRUE_OR_FALSE = Spelling("flags", "(?i:true|false)", FLAG.sql)
-"""For a column that is only handed on, where F may be a sex or a grade."""
+GROUPED_CODE = r"[1-9]\d?\d?(?:[ .]\d{3}){2,}"
+"""A whole number in the millions, or a code such as 555 123 456 or 192.168.100.200."""
 _POINT = _fraction(".", "," + _SPACES)
 _COMMA = _fraction(",", "." + _SPACES)
 _COMMA_BESIDE_POINTS = _fraction(",", _SPACES)

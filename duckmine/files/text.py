@@ -4,7 +4,6 @@ import io
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import BinaryIO
 
 from duckmine.errors import Error
@@ -14,6 +13,7 @@ NewPath = Callable[[], str]
 """Names a scratch file, which lasts until the call ends."""
 
 _BLOCK_BYTES = 1 << 20
+_TAIL_BYTES = 8192
 _UTF_16 = ["utf_16", "utf_16_le", "utf_16_be"]
 
 
@@ -71,24 +71,30 @@ def _encoding_of(file: File) -> str:
     return match.encoding
 
 
-def with_even_lines(path: str, delimiter: str, new_path: NewPath, emptied: int = 0) -> str:
-    """The file with one kind of line end, and with nothing on its first `emptied` lines or those with no value."""
+def with_even_lines(path: str, delimiter: str, new_path: NewPath, emptied: int = 0) -> tuple[str, bytes]:
+    """The file with one kind of line end, and with nothing on its first `emptied` lines or those with no value.
+
+    With it come its last few kilobytes, which in a compressed file only a whole pass reaches.
+    """
     filler = rb'(?:[ \t]|""|' + re.escape(delimiter.encode()) + rb")"
     blank = re.compile(rb"\n" + filler + rb"++(?![^\r\n])")
     line_ends: set[bytes] = set()
+    tail = b""
     for block in _blocks(path):
         line_ends |= _line_ends(block)
+        tail = tail[-_TAIL_BYTES:] + block[-_TAIL_BYTES:]
         if emptied or len(line_ends) > 1 or b"\r" in line_ends or blank.search(b"\n" + block):
             break
     else:
-        return path
+        return path, tail
     quotes = _Quotes(delimiter)
-    with open(copy := new_path(), "wb") as even:
+    with open(copy := new_path(), "wb+") as even:
         for block in _blocks(path):
             *top, rest = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n").split(b"\n", emptied)
             even.write(b"\n" * len(top) + quotes.without(blank, rest))
             emptied -= len(top)
-    return copy
+        even.seek(max(0, even.tell() - _TAIL_BYTES))
+        return copy, even.read()
 
 
 class _Quotes:
@@ -122,12 +128,3 @@ def _line_ends(block: bytes) -> set[bytes]:
     pairs = block.count(b"\r\n")
     counts = {b"\r\n": pairs, b"\r": block.count(b"\r") - pairs, b"\n": block.count(b"\n") - pairs}
     return {end for end, count in counts.items() if count}
-
-
-def last_lines(path: str) -> list[str]:
-    """The last few kilobytes of a file that is not compressed, without the empty lines."""
-    if path.endswith((".gz", ".zst")):
-        return []
-    with open(path, "rb") as stream:
-        stream.seek(max(0, Path(path).stat().st_size - 8192))
-        return list(filter(None, stream.read().decode(errors="replace").splitlines()))
