@@ -139,10 +139,12 @@ FORMS = {
     "short month name.csv": text(day="%d-%b-%y"),
     "year first.csv": text(day="%Y/%m/%d 00:00"),
     "packed.csv.gz": gzip.compress(text(";").encode("cp1252")),
+    "PACKED.CSV.GZ": gzip.compress(text().encode()),
     "odd [1] it's.csv": text(),
     "book.xlsx": workbook(a=[NAMES, *ROWS]),
     "titled book.xlsx": workbook(a=[[], [None, "Customers"], [], *([None, *row] for row in [NAMES, [], *ROWS])]),
     "records.jsonl": json_lines(NAMES, ROWS),
+    "bom.json": f"[{','.join(json_lines(NAMES, ROWS).splitlines())}]".encode("utf-8-sig"),
     "windows records.ndjson": (json_lines(NAMES, ROWS) + "\n{}\n").replace("\n", "\r\n").encode("utf-16"),
 }
 
@@ -187,6 +189,7 @@ def test_a_model_scores_a_file_whose_header_is_spelled_otherwise(con, truth):
         ("quoted.basket", "\n".join(",".join(f'"{item}"' for item in basket) for basket in BASKETS), {}),
         ("padded.csv", "\n".join(";".join([*basket, "", "", ""][:4]) for basket in BASKETS), {"layout": "baskets"}),
         ("sheet.xlsx", workbook(a=[list(map(int, basket)) for basket in BASKETS]), {"layout": "baskets"}),
+        ("spaced.jsonl", "\n".join(json.dumps([f" {item}" for item in basket]) for basket in BASKETS), {}),
         ("lists.jsonl", "\n".join(json.dumps(list(map(int, basket))) for basket in BASKETS), {}),
     ],
 )
@@ -330,6 +333,23 @@ def test_one_accent_is_found_in_a_short_file_and_far_down(read, monkeypatch, enc
     assert read(saved("a.csv", ("x,i\n" + "1,tea\n" * rows + "1,é\n").encode(encoding)))[-1] == ("é",)
 
 
+def test_a_year_of_two_digits_may_come_last(read):
+    assert read(saved("a.csv", "x,v\n1,31-01-24\n2,15-02-25\n")) == [(date(2024, 1, 31),), (date(2025, 2, 15),)]
+    path = saved("b.csv", "x,v\n1,31-12-23\n2,31-12-24\n")
+    assert read(duckmine.read(path, dates="day")) == [(date(2023, 12, 31),), (date(2024, 12, 31),)]
+
+
+def test_a_row_that_only_resembles_the_header_is_data(read):
+    assert read(duckmine.read(saved("a.csv", "x,v\n1,2\nx,v\nax,v\nx,va\n"), skip=2)) == [("v",), ("va",)]
+
+
+@pytest.mark.parametrize("names", [["F", "NO", "T"], ["+1", "1"]])
+def test_series_stay_apart_and_keep_their_names(con, names):
+    path = in_format("csv", ["s", "t", "v"], [[name, date(2024, 1, n), n] for name in names for n in range(1, 20)])
+    found = duckmine.forecast(path, "t", "v", 1, series="s", con=con)
+    assert sorted(found.select("s").fetchall()) == [(name,) for name in names]
+
+
 def test_other_cells_settle_a_doubt(read):
     lines = "x;a;b;c\n" + "1;1.234;01/02/2024;\n" * 600 + "1;5;01/13/2024;0,5\n"
     assert read(saved("a.csv", lines))[0] == (1234, date(2024, 1, 2), None)
@@ -363,6 +383,10 @@ def test_what_was_assumed_is_said(con, caplog):
         ("a.csv", "1,2\n3,4\n", {}, "seems to have no header"),
         ("a.csv", "x,y\n1,2\n3,4\nTotal,6\n", {}, "row of totals"),
         ("a.csv.gz", gzip.compress(b"x,y\n" + b"1,2\n" * 300_000 + b"Total,6\n"), {}, "row of totals"),
+        ("a.csv", "x,y\na,2\nSubtotal,2\nb,4\nSubtotal,4\nTotal (2 rows),6\n", {}, "row of totals"),
+        ("a.csv", "x,y\n" + "a,b\n" * 300 + "x,y\na,c\n", {}, "repeats its header, 'x,y'"),
+        ("a.csv", "x,y\r\na,b\r\n".encode("utf-8-sig") * 2, {}, "repeats its header"),
+        ("a.csv", "x,y\n24-01-31,1\n24-02-15,2\n", {}, "'24-01-31', whose year may come first"),
         ("a.csv", "w,x,y\na,1,2\nb,3,4\n,Total,6\n", {}, "row of totals"),
         ("a.csv", "x,y\n15/03/85,1\n15/03/55,2\n", {}, "'15/03/55', whose century is in doubt"),
         ("a.csv", "x,y\n15-Mar-85,1\n15-Mar-68,2\n", {}, "'15-Mar-68', whose century is in doubt"),

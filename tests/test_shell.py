@@ -96,6 +96,17 @@ def test_numbers_that_are_text_get_no_apostrophe(shell):
     assert shell("sql", "SELECT '-1,50' a, '-1.5E-3' b, '-1-2' c", "--output", "-") == 'a,b,c\n"-1,50",-1.5E-3,\'-1-2\n'
 
 
+def test_text_inside_other_types_is_no_formula(shell):
+    query = "SELECT '=1'::BLOB a, '=1'::VARIANT b, union_value(t := '=1') c"
+    assert shell("sql", query, "--output", "-") == "a,b,c\n'=1,'=1,'=1\n"
+
+
+def test_output_never_replaces_a_file_of_the_glob(shell, folder):
+    before = (folder / "sales.csv").read_text()
+    assert "also an input" in shell("rules", "sal*.csv", *COLUMNS, "--output", "sales.csv", status=2)
+    assert (folder / "sales.csv").read_text() == before
+
+
 def test_results_go_to_files_and_tables(shell):
     shell("rules", "sales.csv", *COLUMNS, "--output", "r.parquet", "--db", "shop.duckdb", "--save", "my rules")
     assert duckdb.sql("SELECT count(*) FROM 'r.parquet'").fetchall() == [(4,)]

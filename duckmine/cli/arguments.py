@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 
 from duckmine.cli import reporting, sharing
 from duckmine.errors import Error, remedy
+from duckmine.files.file import CHOICES
 from duckmine.functions import FUNCTIONS, manual
 from duckmine.functions.declaration import REQUIRED, Function, Parameter
 from duckmine.functions.parameters import Flag, Source
@@ -89,11 +90,13 @@ def _add_csv(command: ArgumentParser) -> None:
     group = command.add_argument_group("reading files")
     group.add_argument("--encoding", help="Such as cp1251. Default: UTF-8, UTF-16 or Windows-1252, as detected.")
     group.add_argument("--delimiter", help="Default: detected.")
-    group.add_argument("--decimal", choices=".,", metavar="MARK", help="The decimal mark. Default: detected.")
-    group.add_argument("--dates", choices=("day", "month"), help="Which comes first in a date such as 01/02/2024.")
+    group.add_argument(
+        "--decimal", choices=CHOICES["decimal"], metavar="MARK", help="The decimal mark. Default: detected."
+    )
+    group.add_argument("--dates", choices=CHOICES["dates"], help="Which comes first in a date such as 01/02/2024.")
     group.add_argument("--skip", type=int, metavar="N", help="Rows above the header. Default: detected.")
     group.add_argument("--sheet", metavar="NAME", help="Which sheet of a workbook, if several hold data.")
-    group.add_argument("--layout", choices=("table", "baskets"), help="baskets: one basket a line, and no header.")
+    group.add_argument("--layout", choices=CHOICES["layout"], help="baskets: one basket a line, and no header.")
 
 
 def _version() -> str:

@@ -1,10 +1,14 @@
-"""The files named on the command line, with the flags that say how to read them."""
+"""The database and the files named on the command line, with the flags that say how to read them."""
 
 import os
 from argparse import Namespace
 from dataclasses import fields
 from typing import Any
 
+from duckdb import DuckDBPyConnection
+
+from duckmine.calling.registration import connect
+from duckmine.errors import Error
 from duckmine.files.file import File, is_path
 from duckmine.functions.declaration import Function
 
@@ -17,6 +21,14 @@ class _FlaggedFile(File):
         return "add " + " or ".join(
             f"--{name} {value if str(value).isidentifier() else repr(value)}" for value in values
         )
+
+
+def open_database(path: str | None, *, read_only: bool, may_be_new: bool = False) -> DuckDBPyConnection:
+    if path is None:
+        return connect()
+    if not may_be_new and not os.path.isfile(path):
+        raise Error(f"--db is {path!r}, but there is no such file.")
+    return connect(path, read_only=read_only)
 
 
 def with_files(function: type[Function], arguments: dict[str, Any], options: Namespace) -> dict[str, Any]:

@@ -3,13 +3,11 @@
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
-from pathlib import Path
 
 import duckdb
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from duckmine.calling import calls
-from duckmine.calling.registration import connect
 from duckmine.cli import inputs, outputs, reporting, sharing
 from duckmine.cli.arguments import function_arguments, parse
 from duckmine.cli.progress import run_with_progress
@@ -43,15 +41,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _open(options: Namespace) -> DuckDBPyConnection:
-    if options.db is None:
-        return connect()
     writes = options.save is not None or (
         options.command == "sql"
         and any(each.type != duckdb.StatementType.SELECT for each in duckdb.extract_statements(options.query))
     )
-    if not writes and not Path(options.db).exists():
-        raise Error(f"--db is {options.db!r}, but there is no such file.")
-    return connect(options.db, read_only=not writes)
+    return inputs.open_database(options.db, read_only=not writes, may_be_new=writes)
 
 
 def _execute(options: Namespace, con: DuckDBPyConnection) -> DuckDBPyRelation | None:

@@ -1,5 +1,6 @@
 """Where a command's result goes: the terminal, a file or a table."""
 
+import glob
 import os
 import re
 import shutil
@@ -12,6 +13,7 @@ from typing import Any
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from duckmine.calling.calls import check_table_is_free, store_table
+from duckmine.database.sources import is_file
 from duckmine.database.text import identifier
 from duckmine.errors import Error
 from duckmine.files.writing import replacing
@@ -40,10 +42,17 @@ def check_destination(options: Namespace, con: DuckDBPyConnection, gives_model: 
             raise Error(f"--output is {options.output!r}, but it must end in .csv or .parquet; for a table use --save.")
         if not path.parent.is_dir():
             raise Error(f"--output is {options.output!r}, but the folder {str(path.parent)!r} does not exist.")
-        texts = [text for name, text in vars(options).items() if name.startswith("$") or name in ("query", "db")]
-        words = [word for text in texts if text for word in (text, *re.split("['\"]", text))]
-        if path.exists() and any(path.samefile(word) for word in words if os.path.isfile(word)):
-            raise Error(f"--output is {options.output!r}, which is also an input; choose another file.")
+        check_is_no_input(options)
+
+
+def check_is_no_input(options: Namespace) -> None:
+    if not os.path.exists(options.output):
+        return
+    texts = [text for name, text in vars(options).items() if name.startswith("$") or name in ("query", "db")]
+    words = [word for text in texts if text for word in (text, *re.split("['\"]", text))]
+    paths = words + [path for word in words if is_file(word) for path in glob.glob(word, recursive=True)]
+    if any(os.path.samefile(options.output, path) for path in paths if os.path.isfile(path)):
+        raise Error(f"--output is {options.output!r}, which is also an input; choose another file.")
 
 
 def store(result: DuckDBPyRelation, options: Namespace, con: DuckDBPyConnection) -> bool:
@@ -68,7 +77,8 @@ def _without_formulas(result: DuckDBPyRelation) -> DuckDBPyRelation:
     columns = []
     for name, column_type in zip(result.columns, result.types, strict=True):
         cell = identifier(name)
-        if column_type.id in ("varchar", "enum"):
+        if column_type.id in ("varchar", "enum", "blob", "union", "variant"):
+            cell = f"CAST({cell} AS VARCHAR)"
             risky = f"regexp_matches({cell}, '{_FORMULA}') AND NOT regexp_full_match({cell}, '{_PLAIN_NUMBER}')"
             cell = f"CASE WHEN {risky} THEN '''' || {cell} ELSE {cell} END"
         columns.append(f"{cell} AS {identifier(chr(39) + name if re.match(_FORMULA, name) else name)}")

@@ -1,14 +1,12 @@
 """The command `report`."""
 
-import os
 from argparse import Namespace
 from typing import Any
 
 from duckmine.calling.calls import refusals
-from duckmine.calling.registration import connect
-from duckmine.cli.inputs import with_files
+from duckmine.cli.inputs import open_database, with_files
+from duckmine.cli.outputs import check_is_no_input
 from duckmine.cli.progress import run_with_progress
-from duckmine.errors import Error
 from duckmine.functions.evaluation import Evaluate
 from duckmine.report import check_page_path, plot
 
@@ -24,12 +22,9 @@ def add_commands(commands: Any) -> None:
 
 def _report(options: Namespace) -> None:
     check_page_path("--output", options.output)
-    if options.db is not None and not os.path.isfile(options.db):
-        raise Error(f"--db is {options.db!r}, but there is no such file.")
-    if options.db is not None and os.path.exists(options.output) and os.path.samefile(options.db, options.output):
-        raise Error(f"--output is {options.output!r}, which is also an input; choose another file.")
+    check_is_no_input(options)
     source = with_files(Evaluate, {"source": options.source}, options)["source"]
-    with refusals(), connect() if options.db is None else connect(options.db, read_only=True) as con:
+    with refusals(), open_database(options.db, read_only=True) as con:
         page = run_with_progress(lambda: plot(options.name, source, options.label, con=con), con)
     page.save(options.output)
     print(f"Wrote {options.output}, with {len(page.figures)} figure(s).")

@@ -1,11 +1,10 @@
 """The commands that open a database to other programs: `serve` and `publish`."""
 
 from argparse import Namespace
-from pathlib import Path
 from typing import Any
 
 from duckmine.calling.calls import refusals
-from duckmine.calling.registration import connect
+from duckmine.cli.inputs import open_database
 from duckmine.errors import Error
 from duckmine.publishing import publish
 
@@ -41,9 +40,7 @@ def _serve(options: Namespace) -> None:
 
 
 def _publish(options: Namespace) -> None:
-    if not Path(options.db).is_file():
-        raise Error(f"--db is {options.db!r}, but there is no such file.")
-    with refusals(), connect(options.db) as con:
+    with refusals(), open_database(options.db, read_only=False) as con:
         name = publish(con, options.model, options.source, options.name, options.label, options.replace)
     print(f"Published the view {name}, which scores {options.source}, and the macro {name}('table').")
 

@@ -1,5 +1,6 @@
 """A query for the cells of a file in any format, as text under their columns' names."""
 
+import codecs
 import glob
 import os
 import re
@@ -15,7 +16,7 @@ from duckmine.database.text import identifier, literal
 from duckmine.errors import Error
 from duckmine.files.file import File, is_named_for_baskets
 from duckmine.files.layout import Head
-from duckmine.files.text import NewPath, as_utf8, with_even_lines
+from duckmine.files.text import NewPath, as_utf8, opened, with_even_lines
 
 ITEMS = "items"
 """The one column of a file with a basket on each line."""
@@ -23,7 +24,9 @@ ITEMS = "items"
 _BUFFER_BYTES = 8_000_000  # DuckDB's default needs 64 MB a thread.
 _SMALL_BYTES = 50_000
 _NESTED = ("list", "struct")
-_TOTAL = re.compile(r'(?:(?:"")?[,;\t|])*"?((grand |sub)?totals?|sum):?"?\s*[,;\t|]', re.I)
+_TOTAL = re.compile(
+    r'(?:(?:"")?[,;\t|])*"?((?:grand |sub)?totals?|sum|summe|gesamt)(?: \([^)]*\))?:?"?\s*[,;\t|]', re.I
+)
 
 
 @dataclass(frozen=True)
@@ -52,25 +55,29 @@ def table_or_baskets(
     head = Head(file, path)
     if file.layout == "baskets" or (may_be_baskets and file.layout is None and _holds_baskets(head)):
         delimiter = head.item_delimiter()
-        path, _ = with_even_lines(path, delimiter, new_path)
-        return _baskets(path, head.skipped, delimiter, con)
+        return _baskets(with_even_lines(path, delimiter, new_path).path, head.skipped, delimiter, con)
 
     skip, header = head.header(expected)
     if may_be_baskets and file.layout is None and (doubt := head.doubt_of_table(header)):
         raise Error(f"{file.path} has {doubt}; say what it holds: {file.setting('layout', 'baskets', 'table')}.")
     head.refuse_units(skip)
-    emptied = head.ill_quoted_lines(skip)
-    path, tail = with_even_lines(path, head.delimiter, new_path, emptied)
-    _refuse_totals(file, tail)
+    emptied, top = head.ill_quoted_lines(skip), head.lines_of(skip)
+    lines = with_even_lines(path, head.delimiter, new_path, emptied, header=top[-1])
+    if head.delimiter in top[-1] and lines.headers > top.count(top[-1]):
+        raise Error(f"{file.path} repeats its header, {top[-1][:60]!r}, further down; remove the repeats.")
+    _refuse_totals(file, lines.tail)
     names = _distinct(header)
-    rows = _read_csv(path, names, emptied or skip, con, delim=head.delimiter, quote='"', escape='"')
-    query = _tidy(rows, dict(zip(names, names, strict=True)))
+    rows = _read_csv(lines.path, names, emptied or skip, con, delim=head.delimiter, quote='"', escape='"')
+    query = _tidy(rows, dict(zip(names, names, strict=True)), {})
     if len(names) == 1:
         query = f"FROM ({query}) WHERE {identifier(names[0])} IS NOT NULL"
     return Cells(query, names, delimiter=None if is_workbook else head.delimiter)
 
 
 def json_records(file: File, is_text: Callable[[str], bool], con: DuckDBPyConnection, new_path: NewPath) -> Cells:
+    with opened(file.path) as stream:
+        if stream.read(3) == codecs.BOM_UTF8:  # DuckDB would take an array of records after it for one record.
+            file = replace(file, encoding="utf-8-sig")
     path = literal(glob.escape(as_utf8(file, new_path)))
     found = con.sql(
         f"FROM read_json({path}, sample_size = -1, hive_partitioning = false, "
@@ -79,8 +86,8 @@ def json_records(file: File, is_text: Callable[[str], bool], con: DuckDBPyConnec
     if found.columns == ["json"] and found.types[0] == "JSON":
         raise Error(f"{file.path} holds no records; give it one JSON object on each line.")
     if found.columns == ["json"] and found.types[0].id == "list":
-        query = f"SELECT json AS {ITEMS} FROM read_json({path}, records = false, columns = {{json: 'VARCHAR[]'}})"
-        return Cells(query, [ITEMS], [ITEMS], are_baskets=True)
+        rows = f"read_json({path}, records = false, columns = {{json: 'VARCHAR[]'}})"
+        return Cells(_tidy(rows, {ITEMS: "json"}, {ITEMS: "VARCHAR[]"}), [ITEMS], [ITEMS], are_baskets=True)
     # DuckDB's own types would round a long code and guess at dates. Only lists and structs keep theirs.
     types = {
         key: "VARCHAR[]" if kind.id == "list" and is_text(key) else str(kind) if kind.id in _NESTED else "VARCHAR"
@@ -92,7 +99,7 @@ def json_records(file: File, is_text: Callable[[str], bool], con: DuckDBPyConnec
         if (twin := spellings.setdefault(key.strip().lower(), key)) != key or _is_renamed(key, types, path, con):
             raise Error(f"{file.path} spells the key {twin.removesuffix('_1')!r} in two ways; keep to one.")
     keys = dict(zip(_distinct(list(types)), types, strict=True))
-    nested = [name for name, key in keys.items() if types[key] != "VARCHAR"]
+    nested = {name: types[key] for name, key in keys.items() if types[key] != "VARCHAR"}
     rows = f"read_json({path}, columns = {literal(types)}, records = true, hive_partitioning = false)"
     filled = " OR ".join(f"{identifier(name)} IS NOT NULL" for name in keys)
     return Cells(f"FROM ({_tidy(rows, keys, nested)}) WHERE {filled}", list(keys), nested)
@@ -121,7 +128,7 @@ def _baskets(path: str, skip: int, delimiter: str, con: DuckDBPyConnection) -> C
         f"CASE WHEN contains(line, '\"') THEN list_transform(regexp_extract_all(line, {quoted}), "
         f"lambda cell: {unquoted}) ELSE {cells} END"
     )
-    items = f"list_filter(list_transform({cells}, lambda cell: {tidied('cell')}), lambda item: item <> '')"
+    items = f"list_filter({_tidied_list(cells)}, lambda item: item <> '')"
     return Cells(f"SELECT {items} AS {ITEMS} FROM {lines} WHERE line <> ''", [ITEMS], [ITEMS], are_baskets=True)
 
 
@@ -139,10 +146,11 @@ def _read_csv(path: str, names: Sequence[str], skip: int, con: DuckDBPyConnectio
     return f"{start}, auto_detect = false)"
 
 
-def _tidy(rows: str, columns: dict[str, str], nested: Collection[str] = ()) -> str:
-    """`columns` gives, for each name, the column of `rows`. An empty cell is NULL."""
+def _tidy(rows: str, columns: dict[str, str], nested: dict[str, str]) -> str:
+    """By name, `columns` gives the column of `rows`, and `nested` its type if not text. An empty cell is NULL."""
+    ways: dict[str, Callable[[str], str]] = {"VARCHAR": tidied, "VARCHAR[]": _tidied_list}
     trimmed = (
-        f"{identifier(column) if name in nested else tidied(identifier(column))} AS {identifier(name)}"
+        f"{ways.get(nested.get(name, 'VARCHAR'), str)(identifier(column))} AS {identifier(name)}"
         for name, column in columns.items()
     )
     filled = (
@@ -150,6 +158,10 @@ def _tidy(rows: str, columns: dict[str, str], nested: Collection[str] = ()) -> s
         for name in columns
     )
     return f"SELECT {', '.join(filled)} FROM (SELECT {', '.join(trimmed)} FROM {rows})"
+
+
+def _tidied_list(cells: str) -> str:
+    return f"list_transform({cells}, lambda cell: {tidied('cell')})"
 
 
 def _distinct(header: Sequence[str]) -> list[str]:
@@ -166,5 +178,6 @@ def _distinct(header: Sequence[str]) -> list[str]:
 
 def _refuse_totals(file: File, tail: bytes) -> None:
     lines = list(filter(None, tail.decode(errors="replace").splitlines()))
-    if len(lines) > 2 and _TOTAL.match(lines[-1]) and not any(map(_TOTAL.match, lines[:-1])):
+    labels = [total[1].lower() if (total := _TOTAL.match(line)) else None for line in lines]
+    if len(lines) > 2 and labels[-1] and labels[-1] not in labels[:-1]:
         raise Error(f"{file.path} ends in a row of totals, {lines[-1][:60]!r}; remove it, or move it up if it is data.")

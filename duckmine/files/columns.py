@@ -12,7 +12,17 @@ from duckmine.database.text import identifier, literal
 from duckmine.errors import Error
 from duckmine.files.cells import Cells
 from duckmine.files.file import File
-from duckmine.files.spellings import FLAG, GROUPED_CODE, MISSING, NO_CENTURY, PADDED, WHOLE, Spelling, spellings
+from duckmine.files.spellings import (
+    FLAG,
+    GROUPED_CODE,
+    MISSING,
+    NO_CENTURY,
+    PADDED,
+    WHOLE,
+    YEAR_FIRST,
+    Spelling,
+    spellings,
+)
 
 _SAMPLE_ROWS = 500
 _NEARLY_ALL = 0.9
@@ -82,6 +92,11 @@ class _Column:
             if len(values := [each.value(self.cell) for each in self.rivals if each.kind == kind]) == 2:
                 sorts[f"doubtful {kind}"] = " <> ".join(values)
         questions = {name: f"min(CASE WHEN {sort} THEN {self.cell} END)" for name, sort in sorts.items()}
+        for day_first in (each.value(self.cell) for each in self.tried if each.option == "day"):
+            # Where the supposed years vary more than the days, the two have probably changed places.
+            could_be = f"bool_and(regexp_matches({self.cell}, {literal(YEAR_FIRST)})) FILTER ({present})"
+            is_likely = f"var_pop(year({day_first})) > var_pop(day({day_first}))"
+            questions["year first"] = f"CASE WHEN {could_be} AND {is_likely} THEN min({self.cell}) END"
         return questions | {"any": f"any_value(CASE WHEN {present} THEN {self.cell} END)"}
 
     def fitting(self) -> list[Spelling]:
@@ -176,6 +191,9 @@ def _choose(file: File, column: _Column, marks: set[str], delimiter: str | None)
     fits = column.fitting()
     if fits and fits[0].kind == "dates" and (cell := column.found.get("no century")):
         doubt = "whose century is in doubt; save the years with four digits"
+    elif fits and file.dates is None and (cell := column.found.get("year first")):
+        if_last = file.setting("dates", *(each.option for each in fits))
+        doubt = f"whose year may come first; save the years with four digits, or, if it comes last, {if_last}"
     elif fits and column.use is Use.INPUT and column.looks_like_codes() and file.decimal is None:
         cell, if_number = column.found["any"], file.setting("decimal", *(each.option for each in fits))
         doubt = f"which may be a code or a number; list the column in ignore or categorical, or for numbers {if_number}"

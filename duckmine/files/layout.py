@@ -56,17 +56,17 @@ class Head:
 
     def ill_quoted_lines(self, rows: int) -> int:
         """The number of lines in the first `rows`, if their quotes would lead DuckDB to skip more; else 0."""
-
-        def lines(strict: bool) -> int:
-            reader = csv.reader(self.lines, delimiter=self.delimiter, skipinitialspace=True, strict=strict)
-            list(islice(reader, rows))
-            return reader.line_num
-
         try:
-            lines(strict=True)
+            self.lines_of(rows, strict=True)
         except csv.Error:
-            return lines(strict=False)
+            return len(self.lines_of(rows))
         return 0
+
+    def lines_of(self, rows: int, strict: bool = False) -> list[str]:
+        """The lines of the file's first `rows`, without their ends."""
+        reader = csv.reader(self.lines, delimiter=self.delimiter, skipinitialspace=True, strict=strict)
+        list(islice(reader, rows))
+        return [line.rstrip("\n") for line in self.lines[: reader.line_num]]
 
     def shows_baskets(self) -> bool:
         """Whether the lines can be no table: numbers between spaces, or rows of many lengths."""

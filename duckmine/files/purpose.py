@@ -21,9 +21,9 @@ _USES = {
     "value": Use.VALUE,
     "bins": Use.VALUE,
     "categorical": Use.CATEGORY,
-    "id": Use.CATEGORY,
-    "group": Use.CATEGORY,
-    "series": Use.CATEGORY,
+    "id": Use.CARRIED,
+    "group": Use.CARRIED,
+    "series": Use.CARRIED,
     "keywords": Use.TEXT,
     "ignore": Use.CARRIED,
 }

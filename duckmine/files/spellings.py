@@ -76,6 +76,8 @@ def _dates(pattern: str, days: Sequence[str], cell: str, option: str = "") -> Sp
 _YEAR_LAST = r"\d\d?[-/]\d\d?[-/]\d\d(?:\d\d)?|\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d"
 NO_CENTURY = r"^\w+[-/. ]\w+[-/. ]([45]\d|6[0-8])\b"
 """DuckDB puts these years after 2039, but they are as likely years of birth."""
+YEAR_FIRST = r"^\d\d[-/.]\d\d[-/.]([0-2]\d|3[01])\b"
+"""24-01-31 may be in 2024 as well as in 2031."""
 _SLASHED = r"regexp_replace(replace($, ',', ''), '^(\d+)[-.](\d+)[-.]', '\1/\2/')"
 _MOMENTS = (
     Spelling("dates", _ISO, "TRY_CAST($ AS TIMESTAMP)"),

@@ -1,9 +1,10 @@
 """Getting a text file into the form that DuckDB reads. One that has that form already is never copied."""
 
 import io
+import os
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import BinaryIO
 
 from duckmine.errors import Error
@@ -14,15 +15,16 @@ NewPath = Callable[[], str]
 
 _BLOCK_BYTES = 1 << 20
 _TAIL_BYTES = 8192
+_COMPRESSIONS = {".gz": "gzip", ".zst": "zstd"}
 _UTF_16 = ["utf_16", "utf_16_le", "utf_16_be"]
 
 
 def opened(path: str) -> BinaryIO:
-    if not path.endswith((".gz", ".zst")):
+    if not (compression := _COMPRESSIONS.get(os.path.splitext(path)[1].lower())):
         return open(path, "rb")
     import pyarrow as pa
 
-    return io.BufferedReader(pa.input_stream(path))
+    return io.BufferedReader(pa.input_stream(path, compression))
 
 
 def _blocks(path: str) -> Iterator[bytes]:
@@ -71,22 +73,32 @@ def _encoding_of(file: File) -> str:
     return match.encoding
 
 
-def with_even_lines(path: str, delimiter: str, new_path: NewPath, emptied: int = 0) -> tuple[str, bytes]:
-    """The file with one kind of line end, and with nothing on its first `emptied` lines or those with no value.
+@dataclass(frozen=True)
+class Lines:
+    """A file that DuckDB can read, and what the pass over its lines saw."""
 
-    With it come its last few kilobytes, which in a compressed file only a whole pass reaches.
-    """
+    path: str
+    tail: bytes
+    """The last few kilobytes, which in a compressed file only a whole pass reaches."""
+    headers: int
+    """How often the header's line occurs."""
+
+
+def with_even_lines(path: str, delimiter: str, new_path: NewPath, emptied: int = 0, header: str = "") -> Lines:
+    """The file with one kind of line end, and with nothing on its first `emptied` lines or those with no value."""
     filler = rb'(?:[ \t]|""|' + re.escape(delimiter.encode()) + rb")"
     blank = re.compile(rb"\n" + filler + rb"++(?![^\r\n])")
+    # Starting with the text makes the search fast. A byte order mark ends in BF.
+    whole_header = re.compile(rb"%b(?<![^\r\n\xbf]%b)(?![^\r\n])" % ((re.escape(header.encode()),) * 2))
     line_ends: set[bytes] = set()
-    tail = b""
+    needs_copy, tail, headers = bool(emptied), b"", 0
     for block in _blocks(path):
         line_ends |= _line_ends(block)
+        needs_copy = needs_copy or len(line_ends) > 1 or b"\r" in line_ends or bool(blank.search(b"\n" + block))
         tail = tail[-_TAIL_BYTES:] + block[-_TAIL_BYTES:]
-        if emptied or len(line_ends) > 1 or b"\r" in line_ends or blank.search(b"\n" + block):
-            break
-    else:
-        return path, tail
+        headers += len(whole_header.findall(block)) if header else 0
+    if not needs_copy:
+        return Lines(path, tail, headers)
     quotes = _Quotes(delimiter)
     with open(copy := new_path(), "wb+") as even:
         for block in _blocks(path):
@@ -94,7 +106,7 @@ def with_even_lines(path: str, delimiter: str, new_path: NewPath, emptied: int =
             even.write(b"\n" * len(top) + quotes.without(blank, rest))
             emptied -= len(top)
         even.seek(max(0, even.tell() - _TAIL_BYTES))
-        return copy, even.read()
+        return Lines(copy, even.read(), headers)
 
 
 class _Quotes:
