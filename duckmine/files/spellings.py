@@ -54,8 +54,8 @@ WHOLE = Spelling("numbers", f"-?{_DIGITS}|{_SIGNED}", "TRY_CAST($ AS BIGINT)")
 PADDED = Spelling("numbers", r"[-+]?\d{1,18}", "TRY_CAST($ AS BIGINT)")
 """For a column that is known to hold no codes."""
 FLAG = Spelling("flags", "(?i:true|false|yes|no|t|f)", "TRY_CAST($ AS BOOLEAN)")
-TRUE_OR_FALSE = Spelling("flags", "(?i:true|false)", FLAG.sql)
-"""For a column that is only handed on, where F may be a sex or a grade."""
+GROUPED_CODE = r"[1-9]\d?\d?(?:[ .]\d{3}){2,}"
+"""A whole number in the millions, or a code such as 555 123 456 or 192.168.100.200."""
 _POINT = _fraction(".", "," + _SPACES)
 _COMMA = _fraction(",", "." + _SPACES)
 _COMMA_BESIDE_POINTS = _fraction(",", _SPACES)
@@ -76,6 +76,8 @@ def _dates(pattern: str, days: Sequence[str], cell: str, option: str = "") -> Sp
 _YEAR_LAST = r"\d\d?[-/]\d\d?[-/]\d\d(?:\d\d)?|\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d"
 NO_CENTURY = r"^\w+[-/. ]\w+[-/. ]([45]\d|6[0-8])\b"
 """DuckDB puts these years after 2039, but they are as likely years of birth."""
+YEAR_FIRST = r"^\d\d[-/.]\d\d[-/.]([0-2]\d|3[01])\b"
+"""24-01-31 may be in 2024 as well as in 2031."""
 _SLASHED = r"regexp_replace(replace($, ',', ''), '^(\d+)[-.](\d+)[-.]', '\1/\2/')"
 _MOMENTS = (
     Spelling("dates", _ISO, "TRY_CAST($ AS TIMESTAMP)"),

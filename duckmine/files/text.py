@@ -1,10 +1,10 @@
 """Getting a text file into the form that DuckDB reads. One that has that form already is never copied."""
 
 import io
+import os
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import replace
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import BinaryIO
 
 from duckmine.errors import Error
@@ -14,15 +14,17 @@ NewPath = Callable[[], str]
 """Names a scratch file, which lasts until the call ends."""
 
 _BLOCK_BYTES = 1 << 20
+_TAIL_BYTES = 8192
+_COMPRESSIONS = {".gz": "gzip", ".zst": "zstd"}
 _UTF_16 = ["utf_16", "utf_16_le", "utf_16_be"]
 
 
 def opened(path: str) -> BinaryIO:
-    if not path.endswith((".gz", ".zst")):
+    if not (compression := _COMPRESSIONS.get(os.path.splitext(path)[1].lower())):
         return open(path, "rb")
     import pyarrow as pa
 
-    return io.BufferedReader(pa.input_stream(path))
+    return io.BufferedReader(pa.input_stream(path, compression))
 
 
 def _blocks(path: str) -> Iterator[bytes]:
@@ -71,24 +73,40 @@ def _encoding_of(file: File) -> str:
     return match.encoding
 
 
-def with_even_lines(path: str, delimiter: str, new_path: NewPath, emptied: int = 0) -> str:
+@dataclass(frozen=True)
+class Lines:
+    """A file that DuckDB can read, and what the pass over its lines saw."""
+
+    path: str
+    tail: bytes
+    """The last few kilobytes, which in a compressed file only a whole pass reaches."""
+    headers: int
+    """How often the header's line occurs."""
+
+
+def with_even_lines(path: str, delimiter: str, new_path: NewPath, emptied: int = 0, header: str = "") -> Lines:
     """The file with one kind of line end, and with nothing on its first `emptied` lines or those with no value."""
     filler = rb'(?:[ \t]|""|' + re.escape(delimiter.encode()) + rb")"
     blank = re.compile(rb"\n" + filler + rb"++(?![^\r\n])")
+    # Starting with the text makes the search fast. A byte order mark ends in BF.
+    whole_header = re.compile(rb"%b(?<![^\r\n\xbf]%b)(?![^\r\n])" % ((re.escape(header.encode()),) * 2))
     line_ends: set[bytes] = set()
+    needs_copy, tail, headers = bool(emptied), b"", 0
     for block in _blocks(path):
         line_ends |= _line_ends(block)
-        if emptied or len(line_ends) > 1 or b"\r" in line_ends or blank.search(b"\n" + block):
-            break
-    else:
-        return path
+        needs_copy = needs_copy or len(line_ends) > 1 or b"\r" in line_ends or bool(blank.search(b"\n" + block))
+        tail = tail[-_TAIL_BYTES:] + block[-_TAIL_BYTES:]
+        headers += len(whole_header.findall(block)) if header else 0
+    if not needs_copy:
+        return Lines(path, tail, headers)
     quotes = _Quotes(delimiter)
-    with open(copy := new_path(), "wb") as even:
+    with open(copy := new_path(), "wb+") as even:
         for block in _blocks(path):
             *top, rest = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n").split(b"\n", emptied)
             even.write(b"\n" * len(top) + quotes.without(blank, rest))
             emptied -= len(top)
-    return copy
+        even.seek(max(0, even.tell() - _TAIL_BYTES))
+        return Lines(copy, even.read(), headers)
 
 
 class _Quotes:
@@ -122,12 +140,3 @@ def _line_ends(block: bytes) -> set[bytes]:
     pairs = block.count(b"\r\n")
     counts = {b"\r\n": pairs, b"\r": block.count(b"\r") - pairs, b"\n": block.count(b"\n") - pairs}
     return {end for end, count in counts.items() if count}
-
-
-def last_lines(path: str) -> list[str]:
-    """The last few kilobytes of a file that is not compressed, without the empty lines."""
-    if path.endswith((".gz", ".zst")):
-        return []
-    with open(path, "rb") as stream:
-        stream.seek(max(0, Path(path).stat().st_size - 8192))
-        return list(filter(None, stream.read().decode(errors="replace").splitlines()))
