@@ -30,13 +30,13 @@ def seconds(job: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def race(jobs: Mapping[str, Callable[[], object]], runs: int = 5) -> dict[str, float]:
+def race(jobs: Mapping[str, Callable[[], object]], runs: int = 5, slow: float = SLOW_SECONDS) -> dict[str, float]:
     """Median seconds of each job. They take turns, so that a noisy spell slows all alike, after a warm-up."""
     first = {name: seconds(job) for name, job in jobs.items()}
-    times = {name: [] for name in jobs if first[name] < SLOW_SECONDS or name.startswith("duckmine")}
+    times = {name: [] for name in jobs if first[name] < slow or name.startswith("duckmine")}
     for _ in range(runs):
         for name, measured in times.items():
-            if len(measured) < 1 or measured[0] < SLOW_SECONDS:
+            if len(measured) < 1 or measured[0] < slow:
                 measured.append(seconds(jobs[name]))
     return first | {name: statistics.median(measured) for name, measured in times.items()}
 

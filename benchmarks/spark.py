@@ -5,13 +5,14 @@ DataFrame and writes its result to a Parquet table. `scale` multiplies the numbe
 """
 
 import atexit
+import math
 import os
 import shutil
 import sys
 import tempfile
 from functools import cache, partial
 
-from harness import heading, main, race, row, seconds
+from harness import heading, main, race, row
 from pyspark.ml.classification import DecisionTreeClassifier
 from pyspark.ml.clustering import KMeans
 from pyspark.ml.feature import VectorAssembler
@@ -21,7 +22,8 @@ from pyspark.sql import functions as f
 
 import duckmine
 
-RUNS = 2
+# The JVM speeds up over its first runs, so even a slow contender is warmed up and timed again.
+RUNS, SLOW = 3, math.inf
 BASKET_ROWS, MODEL_ROWS = 10_000_000, 2_000_000
 FEATURES = [f"x{place}" for place in range(12)]
 CLUSTERS, ITERATIONS, DEPTH = 10, 20, 10
@@ -133,7 +135,7 @@ def itemsets(scale=1, support=SUPPORT):
         "mllib": partial(fp_growth, frame, support),
         "sql": partial(sql_by_levels, frame, support),
     }
-    times = race(jobs, RUNS)
+    times = race(jobs, RUNS, SLOW)
     counts = (stored(name).withColumnRenamed("freq", "count") for name in jobs)
     [(size, _)] = {tuple(each.agg(f.count("*"), f.sum("count")).first()) for each in counts}  # All must agree.
     row(support, size, *times.values(), times["mllib"] / times["duckmine"])
@@ -157,7 +159,7 @@ def train(title, quality, frame, learn, theirs, judge):
         store(spark().sql("SELECT explode(?) AS part", args=[list(parts)]), "mllib")
 
     heading(title, ["rows", "duckmine", "MLlib", "ratio", f"duckmine's {quality}", f"MLlib's {quality}"])
-    times = race({"duckmine": duckmine_job, "mllib": mllib_job}, RUNS)
+    times = race({"duckmine": duckmine_job, "mllib": mllib_job}, RUNS, SLOW)
     scored = models["duckmine"].score(frame), models["mllib"].transform(vectors(frame))
     row(frame.count(), *times.values(), times["mllib"] / times["duckmine"], *map(judge, scored))
 
@@ -196,13 +198,13 @@ def report_shuffles(rows, jobs):
     for name, job in jobs.items():
         before = shuffled_bytes()
         context.setJobGroup(name, name)
-        took = seconds(job)
+        job()
         written = shuffled_bytes() - before
-        row(name, rows, len(context.statusTracker().getJobIdsForGroup(name)), written / rows, took)
+        row(name, rows, len(context.statusTracker().getJobIdsForGroup(name)), written / rows)
 
 
 def shuffle(scale=1):
-    heading("Passes and shuffles", ["job", "rows", "Spark jobs", "bytes shuffled a row", "seconds, once"])
+    heading("Passes and shuffles", ["job", "rows", "Spark jobs", "bytes shuffled a row"])
     frame = sales(scale)
     lists = frame.groupBy("basket").agg(f.collect_list("item").alias("item")).cache()
     lists.count()
