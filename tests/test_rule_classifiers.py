@@ -117,6 +117,11 @@ def negation_rules(items, members, excludes, width, slack):
     def is_rule(premise, absent):
         return len(remaining(premise, absent) - targets) <= slack
 
+    def allowed(premise, absent):
+        fixed = {item[0] for item in premise}
+        return frozenset(item for item in items if item in premise or (item[0] not in fixed and item not in absent))
+
+    seen = set()
     for premise, rows in held.items():
         if len(rows & members if excludes else rows) < MIN_COUNT:
             continue
@@ -130,7 +135,9 @@ def negation_rules(items, members, excludes, width, slack):
             weight = association(left, targets, rows if absent else everyone)
             minimal = not any(is_rule(general, absent) for general in subsets(premise))
             if minimal and weight > 3.8415 and 2 * len(left & targets) >= len(left):
-                yield "", left, left & targets, (len(premise), len(absent)), -weight if excludes else weight
+                if allowed(premise, absent) not in seen:
+                    yield "", left, left & targets, (len(premise), len(absent)), -weight if excludes else weight
+                seen.add(allowed(premise, absent))
 
 
 @pytest.mark.parametrize(("width", "slack"), [(1, 0), (1, 2), (2, 0), (3, 0)])
@@ -148,6 +155,15 @@ def test_negation_finds_and_weighs_what_its_definition_does(con, polarity, width
     # With a low coverage the search prunes; each row must still get a rule as good as its best.
     few = {rows for _, rows, _ in described(con, table, algorithm="negation", coverage=1, **options)[1]}
     assert slack or max(few) == max(len(rule[1]) for rule in expected)
+
+
+@pytest.mark.parametrize("options", [{}, {"max_disjunction": 2}])
+def test_no_rule_votes_twice(con, options):
+    a, b, c, d = np.random.default_rng(0).random((4, 400)) < 0.5
+    table = pa.table({"a": a, "b": b, "c": c, "d": d, "y": (a & b) | (c & d)})
+    rules = [text.split(" => ") for text, _, _ in described(con, table, algorithm="negation", **options)[1]]
+    rules = [(frozenset(premise.split(" and ")), conclusion) for premise, conclusion in rules]
+    assert len(set(rules)) == len(rules) and ({"a", "b"}, "not false") in rules
 
 
 def test_cmars_worked_weights():

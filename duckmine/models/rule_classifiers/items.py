@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -43,6 +44,25 @@ class Items:
 
     def rule(self, items: Array) -> list[Condition]:
         return merged(self._condition(item) for item in items.tolist() if item >= 0)
+
+    def fingerprints(self, rules: Array) -> Array:
+        """Equal for lists of items that rule out the same values, such as `a = 1` and `not a = 0` of a two-valued `a`.
+
+        No list may hold both an item and the opposite of an item of the same feature.
+        """
+        return self._ruled_out[rules].sum(axis=1)
+
+    @cached_property
+    def _ruled_out(self) -> Array:
+        """For each item, each opposite and the padding: the sum of a random word for each value that it rules out."""
+        owners = np.array([condition.feature for condition in self.conditions], int)
+        words = np.random.default_rng(0).integers(2**64, size=self.count + len(self.features), dtype=np.uint64)
+        own, rare = words[: self.count], words[self.count :]
+        # A feature's values that are too rare to be items count as one more.
+        has_rare = np.bincount(owners, size(self.bits[: self.count]), len(self.features)) < size(self.everyone)
+        totals = rare * has_rare
+        np.add.at(totals, owners, own)
+        return np.concatenate([totals[owners] - own, own, np.zeros(1, np.uint64)])
 
     def _condition(self, item: int) -> Condition:
         condition = self.conditions[item % self.count]

@@ -151,6 +151,9 @@ class Goal:
     def _select(self, parts: list[Rules]) -> tuple[Rules, Array]:
         """The best rules of each row, and the place among them of each row's last, or -1 if it has too few."""
         rules, coverage = Rules.joined(parts).ranked(), self.options["coverage"] or 1
+        if self.negations:
+            # One rule can be reached from several premises, each time with other conditions as the negated ones.
+            rules = rules[np.sort(np.unique(self.items.fingerprints(rules.items), return_index=True)[1])]
         kept, last = covering(self.items.bits, rules, np.zeros(len(rules)), self.sides, self.sides[0], coverage)
         return rules[kept], np.append(np.cumsum(kept) - 1, -1)[last]
 
