@@ -106,6 +106,25 @@ def test_refusals(arguments, message):
         duckmine.tune(noisy(20, 0, [0]), **{"method": "tree", "target": "y", "grid": {"max_depth": [1]}} | arguments)
 
 
+@pytest.mark.parametrize(
+    ("options", "point"),
+    [
+        *(({}, {"algorithm": algorithm}) for algorithm in ("cba", "negation", "boosted")),
+        ({"algorithm": "negation"}, {"max_disjunction": 2}),
+    ],
+)
+def test_a_setting_of_the_grid_brings_its_own_defaults(options, point):
+    frame, grid = noisy(300, 0, [0]), {name: [value] for name, value in point.items()}
+    model = duckmine.tune(frame, "rule_classifier", "y", grid, folds=2, options=options or None)
+    assert model.digest == duckmine.rule_classifier(frame, "y", **options, **point).digest
+
+
+def test_the_grid_names_columns_in_any_case():
+    frame = noisy(100, 0, [0])
+    model = duckmine.tune(frame, "knn", "y", {"weights": [{"OTHER": 0.1}]}, folds=2)
+    assert model.digest == duckmine.knn(frame, "y", weights={"other": 0.1}).digest
+
+
 def test_every_fold_judges_the_same_class():
     found = duckmine.cross_validate("SELECT i % 2 AS x, i > 90 AS y, i FROM range(100) t(i)", "tree", "y", 2, time="i")
     assert found.filter("metric = 'recall'")["value"].fetchall() == [(None,), (0,)]

@@ -35,7 +35,7 @@ def confusion(model: StoredModel) -> str:
         raise Error("confusion is for classification, but this is clustering; use evaluate or describe.")
     return render(
         "model_confusion",
-        actual=f"__dm_row.{model.rows.column('The target', model.target).quoted}",
+        actual=_target(model),
         predicted=model.prediction("__dm_cells.place"),
         handle=model.handle,
         inputs=model.inputs,
@@ -43,11 +43,15 @@ def confusion(model: StoredModel) -> str:
     )
 
 
+def _target(model: StoredModel) -> str:
+    return f"__dm_row.{model.rows.column('The target', model.target).quoted}"
+
+
 def _labelled_rows(model: StoredModel) -> str:
     """Whether the target is a label or an amount is not known yet, so a number is passed as both."""
     fields = {"inputs": model.inputs}
     if model.is_supervised:
-        target = f"__dm_row.{model.rows.column('The target', model.target).quoted}"
+        target = _target(model)
         fields["target"] = f"CAST({target} AS VARCHAR)"
         if model.label_type == "DOUBLE":
             fields["amount"] = f"CAST({target} AS DOUBLE)"
@@ -59,7 +63,7 @@ def cross_validate(plan: TrainingPlan, table: Table, owner: str, roles: dict[str
     return _CROSS_VALIDATE.query(owner, options, {"source": _rows_with_roles(plan, table, roles)})
 
 
-def tune(plan: TrainingPlan, table: Table, owner: str, roles: dict[str, Column], **search: Any) -> str:
+def tune(plan: TrainingPlan, table: Table, owner: str, roles: dict[str, Column], search: dict[str, Any]) -> str:
     run = _TUNE.query(owner, plan.as_options() | search, {"source": _rows_with_roles(plan, table, roles)})
     return plan.model_table(run)
 
@@ -71,7 +75,7 @@ def _rows_with_roles(plan: TrainingPlan, table: Table, roles: dict[str, Column])
     if time := roles.get("time"):
         if is_number_type(time.type):
             values["time"] = f"CAST(__dm_row.{time.quoted} AS DOUBLE)"
-        elif time.type.startswith(("DATE", "TIMESTAMP")):
+        elif time.type.startswith(("DATE", "TIMESTAMP")) and not time.is_list:
             values["time"] = f"epoch(__dm_row.{time.quoted})"
         else:
             raise Error(f"time names {time.name!r}, which is {time.type}; cast it to a date, a timestamp or a number.")

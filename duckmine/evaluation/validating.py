@@ -32,9 +32,8 @@ class CrossValidate(Train):
     ) -> list[list[list[metrics.Metric]]]:
         """The metrics of each fold, for each setting of the options."""
         positive = positive_place(examples.labels, np.bincount(examples.values)) if examples.labels else None
-        outer, inner = (
-            (workers, workers.alone()) if len(examples.cases) < _ROWS_FOR_TURNS else (workers.alone(), workers)
-        )
+        side_by_side = len(examples.cases) < _ROWS_FOR_TURNS
+        outer, inner = (workers, workers.alone()) if side_by_side else (workers.alone(), workers)
 
         def trial(job: tuple[dict[str, Any], tuple[Any, Any]]) -> list[metrics.Metric]:
             options, (learned, tested) = job
@@ -59,14 +58,11 @@ class CrossValidate(Train):
 class Tune(CrossValidate):
     def compute(self, workers: Workers) -> pa.Array:
         plan, notes = self.options, self.options["notes"]
-        examples, metric = self.examples("source", notes), plan["metric"]
-        settings = [plan["options"] | point for point in plan["grid"]]
+        examples, metric, settings = self.examples("source", notes), plan["metric"], plan["settings"]
         if plan["split"]:
             fitted, chosen_on, reported = folds.three_parts(examples, plan["split"])
-            splits, how = (
-                [(fitted, chosen_on)],
-                f"{metric} on {chosen_on.sum():,} rows after fitting on {fitted.sum():,}",
-            )
+            splits = [(fitted, chosen_on)]
+            how = f"{metric} on {chosen_on.sum():,} rows after fitting on {fitted.sum():,}"
         else:
             splits, how = folds.splits(examples, plan["folds"]), f"mean {metric} over {plan['folds']} folds"
         means = []

@@ -164,15 +164,15 @@ class Tune(_Validating, _HasGrid):
             )
         for name in self.grid.keys() & Supervised.parameters.keys():
             raise Error(f"grid holds {name}, which every setting must share; pass it to tune itself.")
-        points = []
+        points, settings = [], []
         for values in itertools.product(*self.grid.values()):
             trainer = self.trainer(dict(zip(self.grid, values, strict=True)))
-            trainer.check_task(plan.task)
             points.append({name: getattr(trainer, name) for name in self.grid})
+            # Planned anew, since one argument may settle another's default.
+            settings.append(trainer.plan(table, list(roles.values())).options)
         suitable = CLASS_METRICS if plan.task == "classification" else ESTIMATE_METRICS
         metric = self.metric or ("roc_auc" if plan.task == "classification" else "rmse")
         if metric not in suitable:
             raise Error(f"metric is {metric!r}, but the task is {plan.task}; {remedy('', suitable)}")
-        return queries.tune(
-            plan, table, binding.owner, roles, folds=self.folds, grid=points, metric=metric, split=self.split
-        )
+        search = {"folds": self.folds, "split": self.split, "grid": points, "settings": settings, "metric": metric}
+        return queries.tune(plan, table, binding.owner, roles, search)
