@@ -55,6 +55,10 @@ MinLift = Annotated[float | None, Number("Least ratio of the confidence to the c
 SUPPORT_HINT = " (for a number of baskets, use min_count)"
 
 
+def least_support(min_support: float | None, min_count: int | None) -> float:
+    return DEFAULT_SUPPORT if min_support is None and min_count is None else min_support or 0.0
+
+
 def check_rule_length(max_length: int | None) -> None:
     if max_length == 1:
         raise Error("max_length is 1, but a rule has at least two items; set it to 2 or more.")

@@ -46,10 +46,8 @@ class Cooccurrence(Baskets, TableFunction):
         return queries.cooccurrence(self.search(binding))
 
     def search(self, binding: Binding) -> Search:
-        encoding, limits = (
-            self.encoding(binding, self.quantity, self.max_basket_size),
-            (self.min_count, 2, self.max_results),
-        )
+        encoding = self.encoding(binding, self.quantity, self.max_basket_size)
+        limits = self.min_count, 2, self.max_results
         return Search(encoding, [0.0], *limits, self.engine, binding.owner, "raise min_count.", counted=binding.counted)
 
 

@@ -8,7 +8,7 @@ from duckmine.database.sources import Column, Table
 from duckmine.errors import Error
 from duckmine.functions.declaration import TableFunction
 from duckmine.functions.parameters import Choice, Number, Struct
-from duckmine.functions.training import Trainer
+from duckmine.functions.training import SCALES, Trainer
 from duckmine.models.queries import TrainingPlan
 
 
@@ -21,7 +21,7 @@ class DistanceOptions(TableFunction):
         str,
         Choice(
             "How numbers are made comparable; 'auto' standardises, after a logarithm if a column is skewed.",
-            *("auto", "range", "standard", "log", "rank", "none"),
+            *SCALES,
         ),
     ] = "auto"
 

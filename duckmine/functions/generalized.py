@@ -5,7 +5,14 @@ from typing import Annotated
 from duckmine.baskets import generalized
 from duckmine.baskets.search import DEFAULT_MAX_RESULTS, Search
 from duckmine.errors import Error
-from duckmine.functions.basket_inputs import DEFAULT_SUPPORT, SUPPORT_HINT, Baskets, MaxBasketSize, MaxResults
+from duckmine.functions.basket_inputs import (
+    DEFAULT_SUPPORT,
+    SUPPORT_HINT,
+    Baskets,
+    MaxBasketSize,
+    MaxResults,
+    least_support,
+)
 from duckmine.functions.declaration import Binding, TableFunction
 from duckmine.functions.parameters import Flag, Number, Whole
 
@@ -47,10 +54,9 @@ class GeneralizedRules(Baskets, TableFunction):
         check_one_kind_of_doubt(self.max_disjunction, self.max_exceptions)
 
     def query(self, binding: Binding) -> str:
-        neither = self.min_support is None and self.min_count is None
         search = Search(
             self.encoding(binding, None, self.max_basket_size),
-            [DEFAULT_SUPPORT if neither else self.min_support or 0.0],
+            [least_support(self.min_support, self.min_count)],
             self.min_count or 1,
             self.max_length,
             self.max_results,

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from duckmine.errors import Error
 from duckmine.functions.parameters import Choice, Flag, ListOf, Number, Whole
-from duckmine.functions.training import Supervised
+from duckmine.functions.training import SCALES, Supervised
 
 MOST_LAYERS = 100
 
@@ -38,10 +38,7 @@ class Mlp(Supervised):
     l2: Annotated[
         float | None, Number("The penalty on large weights: by default it suits the table, or is 0 for `sgd`.")
     ] = None
-    scale: Annotated[
-        str,
-        Choice("How numbers are scaled; `auto` tames skewed ones.", "auto", "range", "standard", "log", "rank", "none"),
-    ] = "auto"
+    scale: Annotated[str, Choice("How numbers are scaled; `auto` tames skewed ones.", *SCALES)] = "auto"
 
     def check(self) -> None:
         if self.momentum == 1:

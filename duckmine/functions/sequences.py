@@ -17,6 +17,7 @@ from duckmine.functions.basket_inputs import (
     MinLift,
     Quantity,
     check_rule_length,
+    least_support,
 )
 from duckmine.functions.declaration import Binding, TableFunction
 from duckmine.functions.parameters import Number, Source, Text, Whole
@@ -87,7 +88,7 @@ class SequenceRules(TableFunction):
         assert not isinstance(self.min_gap, str) and not isinstance(self.max_gap, str)
         clock = sequences.Clock(time, self.min_gap, self.max_gap)
         encoding = sequences.encode_histories(table, customer, item, clock, binding.memory)
-        support = self.min_support or (DEFAULT_SUPPORT if self.min_support is None and self.min_count is None else 0.0)
+        support = least_support(self.min_support, self.min_count)
         search = Search(
             encoding, [support], self.min_count or 1, self.max_length, self.max_results, self.engine, binding.owner
         )

@@ -9,6 +9,8 @@ from duckmine.functions.parameters import Choice, Kind, ListOf, Number, Source, 
 from duckmine.models import queries
 from duckmine.models.queries import TrainingPlan
 
+SCALES = ("auto", "range", "standard", "log", "rank", "none")
+
 
 class _Cost(Kind):
     """A number, or a struct of them. SQL makes the structs of a list alike by filling in NULLs."""
