@@ -14,10 +14,11 @@ import pyarrow as pa
 import pytest
 
 import duckmine
-from duckmine.baskets import encoding, ranking
+from duckmine.baskets import encoding, pacing, ranking, tails
 from duckmine.compute import allocating, spill
 from duckmine.compute.allowance import DISK, MEMORY, Allowance
-from duckmine.database import custody
+from duckmine.compute.workers import Workers
+from duckmine.database import custody, runs
 
 SCATTERED = """
 SELECT (range * 7919) % ({rows} // 8) AS b, CAST(pow(hash(range) % 1000 / 1000, 3) * 200 AS INTEGER) AS i,
@@ -46,7 +47,7 @@ def sales(tmp_path_factory):
 def cramped(monkeypatch, tmp_path):
     """A connection on which every source is sorted first, and every large array is in a file."""
     monkeypatch.setattr(encoding, "_BYTES_PER_LISTED_ROW", 2**40)
-    monkeypatch.setattr(ranking, "_WAVE_ROWS", 70_000)
+    monkeypatch.setattr(pacing, "WAVE_ROWS", 30_000)
     monkeypatch.setattr(Allowance, "memory", 0)
     with limited(tmp_path, "1GB") as connection:
         yield connection
@@ -126,8 +127,8 @@ def test_an_interrupt_stops_the_kernel_within_a_branch(con, kind):
     def interrupt_the_search():
         while not searching:
             time.sleep(0.05)
-            runs = (run for run in custody.held() if hasattr(run, "workers"))
-            searching.extend(run._thread for run in runs if "counting" in run.workers.activity)
+            held = (run for run in custody.held() if hasattr(run, "workers"))
+            searching.extend(run._thread for run in held if "counting" in run.workers.activity)
         con.interrupt()
 
     threading.Thread(target=interrupt_the_search, daemon=True).start()
@@ -135,6 +136,45 @@ def test_an_interrupt_stops_the_kernel_within_a_branch(con, kind):
         duckmine.itemsets("dense", "b", "i", min_support=0.3, kind=kind, engine="native", max_results=10**12, con=con)
     searching[0].join(2)
     assert not searching[0].is_alive()
+
+
+def test_the_passes_over_all_baskets_heed_a_stop():
+    ranks, heads = np.array([0, 1, tails.END] * 4, np.int32), np.arange(0, 12, 3, dtype=np.int32)
+    both, tally, workers = np.arange(2, dtype=np.int32), np.zeros(2, np.int32), Workers()
+    for stopped in (0, 1):
+        workers.stop[0] = stopped
+        _, _, read = tails.frequent_extensions(ranks, heads, 1, tally, np.empty(3, np.uint32), workers.stop)
+        assert read == 8 * (1 - stopped)
+        assert tails.to_bitmaps(ranks, heads, both, 0, tally, workers.stop)[1:].tolist() == [[15 * (1 - stopped)]] * 2
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "itemsets('few', 'b', 'far', min_count := 3, engine := 'native')",
+        "itemsets('few', 'b', 'i', min_count := 3, kind := 'closed', group_by := 'day')",
+        "generalized_rules('few', 'b', 'i', min_count := 3)",
+        "sequence_rules('few', 'day', 'i', 'b', max_length := 3)",
+    ],
+)
+def test_a_stop_just_after_any_checkpoint_gives_no_partial_result(call, monkeypatch):
+    checkpoint, countdown = runs._Run._checkpoint, [0]
+
+    def stop_afterwards(run):
+        checkpoint(run)
+        countdown[0] -= 1
+        run.workers.stop[0] = countdown[0] == 0
+
+    monkeypatch.setattr(runs._Run, "_checkpoint", stop_afterwards)
+    with duckmine.connect(config={"threads": 1}) as con:
+        con.execute(f"CREATE TABLE few AS SELECT * REPLACE (i % 4 AS i) FROM ({SCATTERED.format(rows=96)})")
+        whole = digest(con, call)
+        for step in range(1, -countdown[0] + 1):
+            countdown[0] = step
+            try:
+                assert digest(con, call) == whole
+            except duckdb.Error as error:
+                assert "abandoned" in str(error)
 
 
 MEASURE = """

@@ -61,6 +61,30 @@ def test_gaps_are_inclusive_and_the_same_day_is_not_later(con, engine):
     assert mined(VISITS + " LIMIT 0") == []
 
 
+@pytest.mark.parametrize(
+    ("time", "gap"),
+    [
+        *((f"CAST(c * 0.1 + later * 0.1 AS {kind})", 0.1) for kind in ("DECIMAL(4, 1)", "DECIMAL(38, 18)", "FLOAT")),
+        ("CAST((c - 250) * 1234.57 + later * 0.07 AS DOUBLE)", 0.07),
+        ("CAST(170000000000 + c * 0.7 + later * 0.000001 AS DECIMAL(18, 6))", 0.000001),
+        ("1700000000000000000 + c * 1000003 + later", 1),
+    ],
+)
+def test_a_gap_is_met_exactly_whatever_the_type_of_number(con, engine, time, gap):
+    rows = f"SELECT c, later AS i, {time} AS t FROM range(500) a(c), range(3) b(later)"
+    found = duckmine.sequence_rules(rows, "c", "i", "t", min_gap=gap, max_gap=gap, engine=engine, con=con)
+    assert sorted(found.select("rule, count, median_gap").fetchall()) == [
+        ("0 => 1", 500, pytest.approx(gap)),
+        ("1 => 2", 500, pytest.approx(gap)),
+    ]
+
+
+def test_a_gap_may_be_wider_than_the_type_of_its_times(con):
+    rows = f"SELECT 1 AS c, i, t::BIGINT AS t FROM (VALUES ('a', {-(2**63)}), ('b', {2**62})) v(i, t)"
+    found = duckmine.sequence_rules(rows, "c", "i", "t", con=con)
+    assert found.select("rule, median_gap").fetchall() == [("a => b", 3 * 2**62)]
+
+
 def test_a_time_written_as_text_keeps_its_offset(con, tmp_path):
     path = tmp_path / "visits.csv"
     path.write_text("c,i,t\n1,printer,2024-01-01T10:00:00+05:00\n1,ink,2024-01-01 08:00:00\n")

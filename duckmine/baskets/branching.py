@@ -15,6 +15,10 @@ BRANCH_GROUPS = 16
 Found = TypeVar("Found")
 
 
+def has_items(baskets: list[pa.Array]) -> bool:
+    return any(len(batch.values) > batch.values.null_count for batch in baskets)
+
+
 class BranchingSearch(Gathering):
     """Is fed batches of baskets, and one row of `totals` that adds to its options."""
 

@@ -79,10 +79,10 @@ def _spell(path: Array, length: int, code_of: Array, codes: Array, begin: int) -
 
 @kernel
 def _first_level(
-    tails: Array, heads: Array, root: int, min_count: int, path: Array, scratch: Array, seen: Array
+    tails: Array, heads: Array, root: int, min_count: int, path: Array, scratch: Array, seen: Array, stop: Sequence[int]
 ) -> tuple[Array, Array, Array]:
     """Bitmaps, members and levels for the closure of `root`; no levels if an earlier item is in it."""
-    ranks, counts, _ = frequent_extensions(tails, heads, min_count, scratch, seen)
+    ranks, counts, _ = frequent_extensions(tails, heads, min_count, scratch, seen, stop)
     kept = earlier = length = 0
     repeated = False
     for index in range(len(ranks)):
@@ -98,7 +98,7 @@ def _first_level(
             kept += 1
     rows = 0 if repeated or kept == earlier else kept
     sort_by_key(ranks, counts, rows)
-    bitmaps = to_bitmaps(tails, heads if rows else heads[:0], ranks[:rows], scratch)
+    bitmaps = to_bitmaps(tails, heads if rows else heads[:0], ranks[:rows], rows + 1, scratch, stop)
     members = np.empty((len(bitmaps), 2), np.int32)
     for index in range(rows):
         members[index + 1, 0], members[index + 1, 1] = ranks[index], abs(counts[index])
@@ -134,7 +134,7 @@ def search(
         if index % groups != group or count < min_count or found > allowance or observe(stop, 0):
             continue
         heads = root_heads[end - count : end]
-        bitmaps, members, levels = _first_level(tails, heads, root, min_count, path, scratch, seen)
+        bitmaps, members, levels = _first_level(tails, heads, root, min_count, path, scratch, seen, stop)
         depth = 0 if len(levels) else -1
         while depth >= 0 and found <= allowance:
             level = levels[depth]

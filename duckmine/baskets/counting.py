@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from duckmine.baskets.branching import BRANCH_GROUPS, BranchingSearch
+from duckmine.baskets.branching import BRANCH_GROUPS, BranchingSearch, has_items
 from duckmine.baskets.guide import Guide, guide_for
 from duckmine.compute.arrays import Array, starts, to_arrow, to_lists, to_struct
 from duckmine.compute.workers import Workers
@@ -19,7 +19,7 @@ class CountItemsets(BranchingSearch):
 
     def compute(self, workers: Workers) -> pa.Array:
         offsets, codes, counts = np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.int64)
-        if any(len(batch.values) > batch.values.null_count for batch in self.batches("baskets")):
+        if has_items(self.batches("baskets")):
             offsets, codes, counts = self._mine(workers)
         return to_struct(codes=to_lists(offsets, to_arrow(codes)), count=to_arrow(counts))
 
@@ -54,10 +54,10 @@ class CountItemsets(BranchingSearch):
     def _mine_closed(
         self, workers: Workers, tails: Array, heads: Array, root: tuple[Array, ...], code_of: Array, guide: Guide
     ) -> tuple[Array, Array, Array]:
-        from duckmine.baskets import closures
+        from duckmine.baskets import closures, ranking
 
         ranks, counts, positions = root
-        holders = np.repeat(heads, np.diff(heads, append=len(tails)))[positions]
+        holders = ranking.to_heads(positions, tails, heads, workers)
         maximal, wide_codes = self.options["kind"] == "maximal", code_of.astype(np.int64)
 
         def search(group: int, allowance: int) -> tuple[tuple[Array, Array], int]:

@@ -6,14 +6,14 @@ import numpy as np
 import pyarrow as pa
 
 from duckmine.baskets.branching import BRANCH_GROUPS, BranchingSearch
-from duckmine.baskets.tails import END, MOST_ENTRIES, frequent_extensions, positions_after
+from duckmine.baskets.tails import END, frequent_extensions, positions_after
+from duckmine.baskets.visits import History, elapsed, lay_out
 from duckmine.compute.allocating import empty, with_room
-from duckmine.compute.arrays import Array, list_offsets, starts, to_arrow, to_lists, to_struct, view
+from duckmine.compute.arrays import Array, starts, to_arrow, to_lists, to_struct
 from duckmine.compute.intrinsics import observe
 from duckmine.compute.jit import helper, kernel
 from duckmine.compute.maths import sort_by_key
 from duckmine.compute.workers import Workers
-from duckmine.errors import Error
 
 
 class CountSequences(BranchingSearch):
@@ -21,20 +21,8 @@ class CountSequences(BranchingSearch):
         branches = [(np.zeros((0, 5)), np.zeros((0, 1), np.int32))]
         buyers = np.zeros(0, np.int64)
         if batches := self.batches("histories"):
-            workers.activity = "ordering visits"
-            events = [batch.flatten().flatten() for batch in batches]
-            times = np.concatenate([view(time, np.float64) for time, _ in events])
-            codes = np.concatenate([view(code, np.int32) for _, code in events])
-            offsets = starts(np.concatenate([np.diff(list_offsets(batch)) for batch in batches]))
-            batches.clear()
-            del events
-            if 2 * len(codes) > MOST_ENTRIES:
-                raise Error("The native engine takes up to a billion rows for sequences; set engine to 'sql'.")
-            buyers = _count_buyers(codes, offsets, int(codes.max()) + 1)
-            visits = _visits(times, codes, offsets, buyers >= self.options["min_count"], workers.stop)
-            del times, codes
-            workers.checkpoint()
-            branches += self._mine(workers, visits, buyers)
+            history, heads, buyers = lay_out(batches, self.options, workers)
+            branches += self._mine(workers, history, heads, len(buyers))
         patterns, spelled = map(np.concatenate, zip(*branches, strict=True))
         lengths, consequents, counts, antecedent_counts = patterns[:, :4].T.astype(np.int64)
         return to_struct(
@@ -46,12 +34,9 @@ class CountSequences(BranchingSearch):
             gap=to_arrow(patterns[:, 4]),
         )
 
-    def _mine(self, workers: Workers, visits: tuple[Array, ...], buyers: Array) -> list[tuple[Array, Array]]:
-        options, (tails, heads, customers, times) = self.options, visits
-        visit_at = np.repeat(np.arange(len(times), dtype=np.int32), np.diff(heads))
-        windows = _windows(customers, times, heads, options["min_gap"], options["max_gap"])
-        history, items = (tails, visit_at, customers, times, windows), len(buyers)
-        roots = _extensions(tails, heads[:-1], 1, np.zeros(items, np.int32), np.empty(items + 1, np.uint32))
+    def _mine(self, workers: Workers, history: History, heads: Array, items: int) -> list[tuple[Array, Array]]:
+        options, scratch, seen = self.options, np.zeros(items, np.int32), np.empty(items + 1, np.uint32)
+        roots = _extensions(history[0], heads, 1, scratch, seen, workers.stop)
         limits = (options["min_count"], options["min_confidence"], options["max_length"])
 
         def search(group: int, allowance: int) -> tuple[tuple[Array, Array], int]:
@@ -62,70 +47,16 @@ class CountSequences(BranchingSearch):
 
 
 @kernel
-def _count_buyers(codes: Array, offsets: Array, items: int) -> Array:
-    buyers, last_buyer = np.zeros(items, np.int64), np.full(items, -1, np.int64)
-    for customer in range(len(offsets) - 1):
-        for code in codes[offsets[customer] : offsets[customer + 1]]:
-            buyers[code] += code != 0 and last_buyer[code] != customer
-            last_buyer[code] = customer
-    return buyers
-
-
-@kernel
-def _visits(
-    times: Array, codes: Array, offsets: Array, common: Array, stop: Sequence[int]
-) -> tuple[Array, Array, Array, Array]:
-    """The visits, in order of customer and time: their `tails` as the basket kernels have them, where each starts
-    and the last ends, their customers and their times. Overwrites `times` and `codes`."""
-    tails, heads = empty(2 * len(codes), np.int32), empty(len(codes) + 1, np.int32)
-    customers, visit_times = empty(len(codes), np.int32), empty(len(codes), np.float64)
-    heads[0] = at = visits = 0
-    for customer in range(len(offsets) - 1):
-        if observe(stop, 0):
-            break
-        begin = end = offsets[customer]
-        for row in range(begin, offsets[customer + 1]):
-            codes[end], times[end] = codes[row], times[row]
-            end += common[codes[row]]
-        sort_by_key(codes[begin:end], times[begin:end], end - begin)
-        for row in range(begin, end):
-            if at == heads[visits] or tails[at - 1] != codes[row]:
-                tails[at] = codes[row]
-                at += 1
-            if row + 1 == end or times[row + 1] != times[row]:
-                tails[at], customers[visits], visit_times[visits] = END, customer, times[row]
-                at, visits = at + 1, visits + 1
-                heads[visits] = at
-    return tails[:at], heads[: visits + 1], customers[:visits], visit_times[:visits]
-
-
-@kernel
-def _windows(customers: Array, times: Array, heads: Array, min_gap: float, max_gap: float) -> Array:
-    """For each visit, the stretch of `tails` that follows it within the gaps."""
-    windows = empty(2 * len(times), np.int32).reshape(len(times), 2)
-    begin = end = 0
-    for visit in range(len(times)):
-        begin = max(begin, visit + 1)
-        while begin < len(times) and customers[begin] == customers[visit] and times[begin] - times[visit] < min_gap:
-            begin += 1
-        end = max(end, begin)
-        while end < len(times) and customers[end] == customers[visit] and times[end] - times[visit] <= max_gap:
-            end += 1
-        windows[visit, 0], windows[visit, 1] = heads[begin], heads[end]
-    return windows
-
-
-@kernel
 def _extensions(
-    tails: Array, positions: Array, min_count: int, scratch: Array, seen: Array
+    tails: Array, positions: Array, min_count: int, scratch: Array, seen: Array, stop: Sequence[int]
 ) -> tuple[Array, Array, Array]:
-    codes, counts, _ = frequent_extensions(tails, positions, min_count, scratch, seen)
-    return codes, counts, positions_after(tails, positions, codes, counts, scratch)
+    codes, counts, _ = frequent_extensions(tails, positions, min_count, scratch, seen, stop)
+    return codes, counts, positions_after(tails, positions, codes, counts, scratch, stop)
 
 
 @helper
 def _follow(
-    history: tuple[Array, ...], positions: Array, latest: Array, entries: Array, gaps: Array
+    history: History, positions: Array, latest: Array, entries: Array, gaps: Array, stop: Sequence[int]
 ) -> tuple[int, int]:
     """Fills an entry, with its shortest gap, for each customer and item that follows; counts customers and entries.
 
@@ -134,6 +65,8 @@ def _follow(
     tails, visit_at, customers, times, windows = history
     buyers = filled = first_of_customer = 0
     for index in range(len(positions)):
+        if observe(stop, 0):
+            break
         visit = visit_at[positions[index]]
         if index == 0 or customers[visit] != customers[visit_at[positions[index - 1]]]:
             buyers, first_of_customer = buyers + 1, filled
@@ -142,7 +75,7 @@ def _follow(
         if index + 1 < len(positions):
             end = min(end, windows[visit_at[positions[index + 1]], 0])
         for at in range(windows[visit, 0], end):
-            code, gap = tails[at], times[visit_at[at]] - times[visit]
+            code, gap = tails[at], elapsed(times, visit, visit_at[at])
             if code == END:
                 continue
             if latest[code] < first_of_customer:
@@ -155,7 +88,7 @@ def _follow(
 
 @kernel
 def _search(
-    history: tuple[Array, ...],
+    history: History,
     root_codes: Array,
     root_counts: Array,
     root_positions: Array,
@@ -183,7 +116,7 @@ def _search(
     while stack and frequent <= allowance and not observe(stop, 0):
         length, last, positions = stack.pop()
         path[length - 1] = last
-        buyers, filled = _follow(history, positions, latest, entries, gaps)
+        buyers, filled = _follow(history, positions, latest, entries, gaps, stop)
         distinct, begin, frequent_before = 0, 0, frequent
         for code in entries[:filled]:
             seen[distinct] = code
@@ -201,7 +134,7 @@ def _search(
         patterns, spelled = with_room(patterns, found + distinct), with_room(spelled, written + distinct * length)
         for code in seen[:distinct]:
             count, scratch[code] = scratch[code], 0
-            if cursors[code] >= 0:
+            if cursors[code] >= 0 and not observe(stop, 0):
                 own = gathered[cursors[code] - count : cursors[code]]
                 sort_by_key(own, own, count)
                 patterns[found, 0], patterns[found, 1], patterns[found, 2] = length, code, count
@@ -210,7 +143,7 @@ def _search(
                     spelled[written + place, 0] = path[place]
                 found, written = found + 1, written + length
         if frequent > frequent_before and length + 1 < max_length:
-            codes, counts, delivered = _extensions(tails, positions, min_count, scratch, seen)
+            codes, counts, delivered = _extensions(tails, positions, min_count, scratch, seen, stop)
             begin = 0
             for index in range(len(codes)):
                 stack.append((length + 1, codes[index], delivered[begin : begin + counts[index]]))

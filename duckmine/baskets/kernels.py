@@ -176,7 +176,7 @@ def search(
             continue
         if guide is not None and rank >= guide.first_leaf:
             continue
-        ranks, counts, read = frequent_extensions(tails, positions, min_count, scratch, seen)
+        ranks, counts, read = frequent_extensions(tails, positions, min_count, scratch, seen, stop)
         if guide is not None:
             path[length - 1] = rank
             kept = _admit_extensions(guide, path[:length], len(positions), ranks, counts)
@@ -194,13 +194,13 @@ def search(
                 sort_by_key(ranks, counts, len(ranks))
             else:
                 _sort_by_stage(guide, ranks, counts)
-            bitmaps = to_bitmaps(tails, positions, ranks, scratch)
+            bitmaps = to_bitmaps(tails, positions, ranks, len(ranks) + 1, scratch, stop)
             records, found = _search_bitmaps(
                 bitmaps, ranks, counts, length, min_count, max_length, allowance, records, found, guide, stop
             )
         else:
             sort_by_key(ranks, counts, len(ranks))
-            delivered = positions_after(tails, positions, ranks, counts, scratch)
+            delivered = positions_after(tails, positions, ranks, counts, scratch, stop)
             begin = 0
             for index in range(len(ranks)):
                 stack.append((length + 1, ranks[index], delivered[begin : begin + counts[index]]))

@@ -3,13 +3,14 @@
 What grows with the rows is allocated by NumPy and written forwards, so that it can spill.
 """
 
-from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from duckmine.baskets import pacing
+from duckmine.baskets.constraints import UNUSED
 from duckmine.baskets.encoding import ITEM_MASK, PART_SHIFT
 from duckmine.baskets.guide import stages
 from duckmine.baskets.tails import END, MOST_ENTRIES, ONE, frequent_extensions, positions_after
@@ -20,26 +21,23 @@ from duckmine.errors import Error
 
 # Rows ranked at a time: few enough for the shuffling to stay in the processor's cache.
 _SLAB_ROWS = 100_000
-# Rows whose intermediate results are held at once.
-_WAVE_ROWS = 2_000_000
 
 
 def rank(batches: list[pa.Array], options: dict[str, Any], workers: Workers) -> tuple[Array, Array, Array]:
     """`tails`, where each basket starts in it, and the code of each rank. Empties `batches`."""
     workers.activity = "ranking items"
     codes, sizes = codes_and_sizes(batches, workers)
-    numbers, code_of = (_numbered_by_part if options.get("grouped") else _numbered)(
-        codes, options["min_count"], workers
-    )
+    number = _numbered_by_part if options.get("grouped") else _numbered
+    numbers, code_of = number(codes, options["min_count"], workers)
     del codes
     rows = np.zeros(len(code_of) + 1, np.int64)
-    for piece in _pieces(len(numbers), _WAVE_ROWS, workers):
+    for piece in pacing.pieces(len(numbers), workers):
         _count(numbers[piece], rows)
     common = np.flatnonzero(rows[:-1] >= options["min_count"])
     ranked = common[np.argsort(rows[common], kind="stable")]
     if "roles" in options:
         stage = stages(code_of[ranked], options)
-        ranked = ranked[np.argsort(stage, kind="stable")][np.count_nonzero(stage == 0) :]
+        ranked = ranked[np.argsort(stage, kind="stable")][np.count_nonzero(stage == UNUSED) :]
     rank_of = np.full(len(code_of) + 1, len(ranked), np.uint32)
     rank_of[ranked] = np.arange(len(ranked))
     entries = int(rows[ranked].sum()) + len(sizes)
@@ -54,12 +52,22 @@ def rank(batches: list[pa.Array], options: dict[str, Any], workers: Workers) -> 
 def split_root(tails: Array, heads: Array, items: int, min_count: int, workers: Workers) -> tuple[Array, Array, Array]:
     """The frequent ranks in order, their counts, and their positions."""
     workers.activity = "indexing baskets"
-    scratch = np.zeros(items, np.int32)
-    ranks, counts, _ = frequent_extensions(tails, heads, min_count, scratch, np.empty(items + 1, np.uint32))
+    scratch, seen = np.zeros(items, np.int32), np.empty(items + 1, np.uint32)
+    ranks, counts, _ = frequent_extensions(tails, heads, min_count, scratch, seen, workers.stop)
+    workers.checkpoint()
     order = np.argsort(ranks)
     ranks, counts = ranks[order], counts[order]
+    positions = positions_after(tails, heads, ranks, counts, scratch, workers.stop)
     workers.checkpoint()
-    return ranks, counts, positions_after(tails, heads, ranks, counts, scratch)
+    return ranks, counts, positions
+
+
+def to_heads(positions: Array, tails: Array, heads: Array, workers: Workers) -> Array:
+    """Overwrites each position with the head of its basket."""
+    head_at = pacing.spread(heads, heads, len(tails), workers)
+    for piece in pacing.pieces(len(positions), workers):
+        positions[piece] = head_at[positions[piece]]
+    return positions
 
 
 def codes_and_sizes(batches: list[pa.Array], workers: Workers) -> tuple[Array, Array]:
@@ -83,17 +91,12 @@ def codes_and_sizes(batches: list[pa.Array], workers: Workers) -> tuple[Array, A
     return codes[:at], sizes
 
 
-def _pieces(count: int, size: int, workers: Workers) -> Iterator[slice]:
-    for begin in range(0, count, size):
-        workers.checkpoint()
-        yield slice(begin, begin + size)
-
-
 def _numbered_by_part(codes: Array, min_count: int, workers: Workers) -> tuple[Array, Array]:
-    """Closes the gaps between the parts' codes first, which often spares `_numbered` its hash table."""
-    items = codes & ITEM_MASK
-    width = int(items.max()) + 1
-    numbers, packed = _numbered((codes >> PART_SHIFT) * width + items, min_count, workers)
+    """Closes the gaps between the parts' codes, in place, which often spares `_numbered` its hash table."""
+    width = 1 + max(int((codes[piece] & ITEM_MASK).max()) for piece in pacing.pieces(len(codes), workers))
+    for piece in pacing.pieces(len(codes), workers):
+        codes[piece] = (codes[piece] >> PART_SHIFT) * width + (codes[piece] & ITEM_MASK)
+    numbers, packed = _numbered(codes, min_count, workers)
     return numbers, (packed // width << PART_SHIFT) + packed % width
 
 
@@ -104,20 +107,35 @@ def _numbered(codes: Array, min_count: int, workers: Workers) -> tuple[Array, Ar
     """
     highest = int(codes.max())
     if codes.min() >= 0 and highest < len(codes) + 100_000:
+        workers.checkpoint()
         return codes.astype(np.int32, copy=False), np.arange(highest + 1, dtype=codes.dtype)
     import pyarrow.compute as pc
 
-    ordered = np.sort(codes)
-    later = ordered[min_count - 1 :]
-    common = later[later == ordered[: len(later)]]
-    code_of = np.append(common[:1], common[1:][common[1:] != common[:-1]])
-    del ordered, later, common
+    code_of = _common(codes, min_count, workers)
     numbers = np.empty(len(codes), np.int32)
     # In pieces, because what Arrow allocates cannot spill. Each piece builds the hash table anew.
-    for piece in _pieces(len(codes), max(_WAVE_ROWS, 4 * len(code_of)), workers):
+    for piece in pacing.pieces(len(codes), workers, max(pacing.WAVE_ROWS, 4 * len(code_of))):
         places = pc.index_in(to_arrow(codes[piece]), value_set=to_arrow(code_of))
         numbers[piece] = np.where(nulls(places), np.int32(len(code_of)), view(places, np.int32))
     return numbers, code_of
+
+
+def _common(codes: Array, min_count: int, workers: Workers) -> Array:
+    """The codes with at least `min_count` rows, ascending. Counted in pieces, since a sort cannot be interrupted."""
+    done = pacing.WAVE_ROWS
+    distinct, counts = np.unique(codes[:done], return_counts=True)
+    while done < len(codes):
+        workers.checkpoint()
+        # A piece is no shorter than what it is merged into, which keeps the merging linear.
+        piece = codes[done : done + max(pacing.WAVE_ROWS, len(distinct))]
+        more, more_counts = np.unique(piece, return_counts=True)
+        distinct, counts, done = np.append(distinct, more), np.append(counts, more_counts), done + len(piece)
+        workers.checkpoint()
+        order = np.argsort(distinct, kind="stable")
+        distinct = distinct[order]
+        firsts = np.flatnonzero(np.append(True, distinct[1:] != distinct[:-1]))
+        distinct, counts = distinct[firsts], np.add.reduceat(counts[order], firsts)
+    return distinct[counts >= min_count]
 
 
 def _lay_out(
@@ -132,7 +150,7 @@ def _lay_out(
         return _sort_by_rank(numbers[begins[first] : begins[end]], sizes[first:end], rank_of, ranks)
 
     at = 0
-    for wave in _pieces(len(slabs), max(2 * workers.threads, _WAVE_ROWS // slab_rows), workers):
+    for wave in pacing.pieces(len(slabs), workers, max(2 * workers.threads, pacing.WAVE_ROWS // slab_rows)):
         for (first, end), (own_tails, own_heads) in zip(slabs[wave], workers.map(sort, slabs[wave]), strict=True):
             tails[at : at + len(own_tails)], heads[first:end] = own_tails, own_heads + at
             at += len(own_tails)

@@ -2,13 +2,17 @@
 
 `tails` holds every basket's ranks in order, each basket ended by END. So the baskets that hold an itemset are just
 positions in `tails`: what follows each position is what may extend it. Positions ascend, so a pass reads forwards.
+
+A pass that sees `stop` returns at once, with a result that must not be read.
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from duckmine.compute.allocating import empty, zeros
 from duckmine.compute.arrays import Array
-from duckmine.compute.intrinsics import popcount
+from duckmine.compute.intrinsics import observe, popcount
 from duckmine.compute.jit import helper, kernel
 
 END = -1
@@ -19,11 +23,13 @@ MOST_ENTRIES = 2**31 - 1
 
 @kernel
 def frequent_extensions(
-    tails: Array, positions: Array, min_count: int, tally: Array, seen: Array
+    tails: Array, positions: Array, min_count: int, tally: Array, seen: Array, stop: Sequence[int]
 ) -> tuple[Array, Array, int]:
     """The ranks that follow at least `min_count` positions, their counts, and how many entries were read."""
     distinct = 0
     for position in positions:
+        if observe(stop, 0):
+            break
         at = np.uint64(position)
         while tails[at] != END:
             rank = np.uint32(tails[at])
@@ -43,7 +49,9 @@ def frequent_extensions(
 
 
 @kernel
-def positions_after(tails: Array, positions: Array, ranks: Array, counts: Array, cursors: Array) -> Array:
+def positions_after(
+    tails: Array, positions: Array, ranks: Array, counts: Array, cursors: Array, stop: Sequence[int]
+) -> Array:
     """For each of `ranks` in turn, the positions just after it. `cursors` is all zero before and after."""
     total = 1
     for index in range(len(ranks)):
@@ -52,6 +60,8 @@ def positions_after(tails: Array, positions: Array, ranks: Array, counts: Array,
     # Infrequent ranks all write to entry 0, which spares the loop a branch that cannot be predicted.
     delivered = empty(total, np.int32)
     for position in positions:
+        if observe(stop, 0):
+            break
         at = np.uint64(position)
         while tails[at] != END:
             rank = np.uint32(tails[at])
@@ -65,13 +75,18 @@ def positions_after(tails: Array, positions: Array, ranks: Array, counts: Array,
 
 
 @kernel
-def to_bitmaps(tails: Array, positions: Array, ranks: Array, rows: Array) -> Array:
-    """Row i + 1 has a bit for each position that `ranks[i]` follows. `rows` is all zero before and after."""
+def to_bitmaps(tails: Array, positions: Array, ranks: Array, spare: int, rows: Array, stop: Sequence[int]) -> Array:
+    """Row i + 1 has a bit for each position that `ranks[i]` follows, and `spare` empty rows come last.
+
+    `rows` is all zero before and after.
+    """
     for index in range(len(ranks)):
         rows[ranks[index]] = index + 1
-    height, words = 2 * len(ranks) + 2, (len(positions) + 63) // 64
+    height, words = 1 + len(ranks) + spare, (len(positions) + 63) // 64
     bitmaps = zeros(height * words, np.uint64).reshape(height, words)
     for index in range(len(positions)):
+        if observe(stop, 0):
+            break
         word, bit = np.uint64(index >> 6), ONE << np.uint64(index & 63)
         at = np.uint64(positions[index])
         while tails[at] != END:
