@@ -107,8 +107,7 @@ def _numbered(codes: Array, min_count: int, workers: Workers) -> tuple[Array, Ar
     """
     highest = int(codes.max())
     if codes.min() >= 0 and highest < len(codes) + 100_000:
-        workers.checkpoint()
-        return codes.astype(np.int32, copy=False), np.arange(highest + 1, dtype=codes.dtype)
+        return _narrowed(codes, workers), np.arange(highest + 1, dtype=codes.dtype)
     import pyarrow.compute as pc
 
     code_of = _common(codes, min_count, workers)
@@ -118,6 +117,15 @@ def _numbered(codes: Array, min_count: int, workers: Workers) -> tuple[Array, Ar
         places = pc.index_in(to_arrow(codes[piece]), value_set=to_arrow(code_of))
         numbers[piece] = np.where(nulls(places), np.int32(len(code_of)), view(places, np.int32))
     return numbers, code_of
+
+
+def _narrowed(codes: Array, workers: Workers) -> Array:
+    if codes.dtype == np.int32:
+        return codes
+    numbers = np.empty(len(codes), np.int32)
+    for piece in pacing.pieces(len(codes), workers):
+        numbers[piece] = codes[piece]
+    return numbers
 
 
 def _common(codes: Array, min_count: int, workers: Workers) -> Array:
