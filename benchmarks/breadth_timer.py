@@ -14,7 +14,7 @@ from breadth_fronts import FRONTS, NEW_PROCESS
 from harness import SLOW_SECONDS, seconds
 
 import duckmine
-from duckmine.calling.calls import sentence
+from duckmine.calling.failures import sentence
 
 WARM_UP_ROWS = 1000
 _COMPILING_SECONDS = 300

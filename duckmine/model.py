@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, cast
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from duckmine.calling import calls
+from duckmine.calling.failures import refusals
+from duckmine.calling.storing import store_table
 from duckmine.database.sources import scan
 from duckmine.errors import Error, listing
 from duckmine.functions import FUNCTIONS
@@ -63,7 +65,7 @@ class Model:
 
             return models.save(self, name, con or self._con, replace=replace)
         con = calls.connection(con or self._con)
-        calls.store_table(self.relation(con), name, con, replace=replace, remedy="pass replace=True")
+        store_table(self.relation(con), name, con, replace=replace, remedy="pass replace=True")
 
     def predict(self, rows: Any, *, con: DuckDBPyConnection | None = None) -> Any:
         """A NumPy array with an answer for each row of a source, or one answer for a dict."""
@@ -153,7 +155,7 @@ def load(name: Any, con: Any = None) -> Model:
         model = models.from_frame(name if is_spark(name) else frames.read(con, str(name)))
         model._con = name.sparkSession if is_spark(name) else con
         return model
-    with calls.refusals():
+    with refusals():
         return checked_model(calls.connection(con).sql(f"FROM {scan(str(name))}"))
 
 

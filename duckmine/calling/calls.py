@@ -1,8 +1,7 @@
 """Calling a declared function from Python, through the same macro that SQL users call."""
 
 import os
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 from uuid import uuid4
@@ -10,10 +9,11 @@ from uuid import uuid4
 import duckdb
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
+from duckmine.calling.failures import refusals
 from duckmine.calling.registration import catalog_of, free_leftovers
 from duckmine.database.interruptible import interruptibly
 from duckmine.database.sources import FRAME_PREFIX, file_format, scan
-from duckmine.database.text import identifier, literal, qualified
+from duckmine.database.text import identifier, literal
 from duckmine.errors import Error
 from duckmine.files.file import File, is_path
 from duckmine.functions.declaration import Function, RowFunction, ValueFunction
@@ -126,46 +126,6 @@ def named(source: Any, con: DuckDBPyConnection) -> Iterator[Any]:
                 con.unregister(name)
     else:
         yield plain(source)
-
-
-def store_table(rows: DuckDBPyRelation, table: str, con: DuckDBPyConnection, *, replace: bool, remedy: str) -> None:
-    """Create `table`, a name that may have a database or schema before it, in one statement."""
-    with refusals(), named(rows, con) as source:
-        replacing = check_table_is_free(table, con, replace=replace, for_model="payload" in rows.columns, remedy=remedy)
-        con.execute(f"CREATE {'OR REPLACE ' * replacing}TABLE {qualified(table)} AS FROM {source}").complete()
-
-
-def check_table_is_free(table: str, con: DuckDBPyConnection, *, replace: bool, for_model: bool, remedy: str) -> bool:
-    """Whether there is a table to replace. A model may replace a model; anything else needs `replace`."""
-    if qualified(table).lower().startswith(f"{identifier(catalog_of(con))}.".lower()):
-        raise Error(f"The table {table!r} would be in duckmine's own catalog, which is never saved; drop the prefix.")
-    try:
-        columns = con.sql(f"FROM {qualified(table)}").columns  # Only binds, so a failure leaves a transaction intact.
-    except duckdb.CatalogException:
-        return False
-    if not (replace or (for_model and is_model_table(columns))):
-        raise Error(f"The table {table!r} exists; choose another name, or {remedy}.")
-    return True
-
-
-def is_model_table(columns: Iterable[str]) -> bool:
-    return {"format_version", "digest", "payload"} <= set(columns)
-
-
-@contextmanager
-def refusals() -> Iterator[None]:
-    """Turns DuckDB's errors into duckmine's, without the quoted SQL that the user did not write."""
-    try:
-        yield
-    except duckdb.InterruptException:
-        raise
-    except duckdb.Error as error:
-        raise Error(sentence(error)) from error
-
-
-def sentence(error: Exception) -> str:
-    preamble = r"\A[\w ]+ Error: (Python exception occurred while executing the UDF: Error: )?"
-    return re.sub(preamble + r"|\s*\nLINE \d+:.*", "", str(error), flags=re.S)
 
 
 def plain(value: Any) -> Any:

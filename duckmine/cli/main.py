@@ -8,6 +8,7 @@ import duckdb
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from duckmine.calling import calls
+from duckmine.calling.failures import refusals
 from duckmine.cli import inputs, outputs, reporting, sharing
 from duckmine.cli.arguments import function_arguments, parse
 from duckmine.cli.progress import run_with_progress
@@ -24,7 +25,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if command := (sharing.COMMANDS | reporting.COMMANDS).get(options.command):
             command(options)
             return 0
-        with calls.refusals(), _open(options) as con:
+        with refusals(), _open(options) as con:
             function = FUNCTIONS.get(options.command)
             outputs.check_destination(options, con, gives_model=bool(function and function.gives_model))
             if (result := run_with_progress(lambda: _execute(options, con), con)) is not None:

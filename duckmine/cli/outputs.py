@@ -12,7 +12,7 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
-from duckmine.calling.calls import check_table_is_free, store_table
+from duckmine.calling.storing import check_table_is_free, store_table
 from duckmine.database.sources import is_file
 from duckmine.database.text import identifier
 from duckmine.errors import Error

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from typing import Any
 
-from duckmine.calling.calls import refusals
+from duckmine.calling.failures import refusals
 from duckmine.cli.inputs import open_database, with_files
 from duckmine.cli.outputs import check_is_no_input
 from duckmine.cli.progress import run_with_progress

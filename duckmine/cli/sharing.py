@@ -3,7 +3,7 @@
 from argparse import Namespace
 from typing import Any
 
-from duckmine.calling.calls import refusals
+from duckmine.calling.failures import refusals
 from duckmine.cli.inputs import open_database
 from duckmine.errors import Error
 from duckmine.publishing import publish

@@ -6,6 +6,7 @@ from typing import Any
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from duckmine.calling import calls
+from duckmine.calling.failures import refusals
 from duckmine.database.interruptible import interruptibly
 from duckmine.database.sources import scan
 from duckmine.errors import Error, listing
@@ -31,7 +32,7 @@ def page_of(subject: Any, source: Any, label: Any, con: DuckDBPyConnection | Non
     if label is not None and source is None:
         raise Error(f"label is {label!r}, but its curves need rows; pass a source too, or leave label out.")
     con = calls.connection(con, source, subject)
-    with calls.refusals(), calls.named(subject, con) as name:
+    with refusals(), calls.named(subject, con) as name:
         if not isinstance(name, str):
             raise Error(f"subject is of type {type(subject).__name__}; pass a table's name, a query or a frame.")
         result = con.sql(f"FROM {scan(name)}")

@@ -6,7 +6,7 @@ import re
 import duckdb
 from pygwire.messages import ErrorResponse
 
-from duckmine.calling.calls import sentence
+from duckmine.calling.failures import sentence
 from duckmine.errors import Error
 
 log = logging.getLogger("duckmine.server")

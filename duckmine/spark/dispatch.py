@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from pyspark.sql import DataFrame, SparkSession
 
 from duckmine.calling import calls
+from duckmine.calling.failures import refusals
 from duckmine.errors import Error
 from duckmine.functions.declaration import Function
 from duckmine.model import Model, load
@@ -74,5 +75,5 @@ def run(function: type[Function], arguments: Mapping[str, Any], con: Any) -> Any
     if "model" in sources and not isinstance(sources["model"], Model):
         with calls.named(sources["model"], con := calls.connection(con, sources["model"])) as stored:
             sources["model"] = load(stored, con)
-    with calls.refusals(), frames.refusals():
+    with refusals(), frames.refusals():
         return resolve_name(f"duckmine.spark.{runner}")(call, **sources)

@@ -6,7 +6,8 @@ from uuid import uuid4
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
-from duckmine.calling.calls import is_model_table, refusals
+from duckmine.calling.failures import refusals
+from duckmine.calling.storing import is_model_table
 from duckmine.database.text import identifier
 from duckmine.errors import Error
 from duckmine.model import Model, checked_model

@@ -12,7 +12,8 @@ from uuid import uuid4
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from duckmine.calling.calls import DetachedRows, refusals, sentence
+from duckmine.calling.calls import DetachedRows
+from duckmine.calling.failures import refusals, sentence
 from duckmine.calling.registration import connect
 from duckmine.database.sources import FRAME_PREFIX
 from duckmine.errors import Error
