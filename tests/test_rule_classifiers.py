@@ -261,3 +261,12 @@ def test_noise_and_a_single_class_get_answers(con, algorithm):
 def test_refusals(con, options, message):
     with pytest.raises(duckmine.Error, match=message):
         duckmine.rule_classifier(LOANS, **{"target": "risk"} | options, con=con)
+
+
+def test_rows_matched_in_blocks_give_the_same_model(con, monkeypatch):
+    def rules():
+        return duckmine.rule_classifier("customers", "churned", con=con).describe().fetchall()
+
+    at_once = rules()
+    monkeypatch.setattr("duckmine.models.rule_classifiers.items._ROWS_AT_ONCE", 192)
+    assert rules() == at_once and len(at_once) > 2

@@ -16,7 +16,6 @@ from duckmine.baskets.tails import frequent_extensions, to_bitmaps
 from duckmine.compute.arrays import Array, starts, to_arrow, to_lists, to_struct
 from duckmine.compute.bitsets import BANNED, conjoin, count_common, count_missed, minimal_transversals, to_bits
 from duckmine.compute.gathering import Gathering
-from duckmine.compute.intrinsics import observe
 from duckmine.compute.jit import lean_kernel
 from duckmine.compute.workers import Workers
 from duckmine.errors import Error
@@ -133,15 +132,13 @@ def _conclusions(
     """How many antecedents fitted in `found`, and their rules. `facts` gets antecedent, count, exceptions."""
     count, words = 0, len(everyone)
     for number in range(len(antecedents)):
-        if observe(stop, 0):
-            return number, count
         conjoin(bits, antecedents[number], everyone, 0, words, left[0])
         for item in range(len(banned)):
             banned[item] = 0
         for item in antecedents[number]:
             if item >= 0:
                 banned[item] = BANNED
-        end = count + minimal_transversals(bits, left, slack, banned, stack, found[count:])
+        end = count + minimal_transversals(bits, left, slack, banned, stack, found[count:], stop)
         if end > len(found):
             return number, count
         baskets = count_common(left[0], everyone, 0, words)

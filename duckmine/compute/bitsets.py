@@ -1,9 +1,11 @@
 """Sets of rows as bits. `bits[item]` holds the rows that have an item; a list of items is padded with -1."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from duckmine.compute.arrays import Array
-from duckmine.compute.intrinsics import popcount
+from duckmine.compute.intrinsics import observe, popcount
 from duckmine.compute.jit import helper, routine
 
 BANNED = 127
@@ -87,11 +89,14 @@ def _each_is_needed(bits: Array, items: Array, rows: Array, first: int, end: int
 
 
 @routine
-def minimal_transversals(bits: Array, left: Array, slack: int, banned: Array, stack: Array, found: Array) -> int:
+def minimal_transversals(
+    bits: Array, left: Array, slack: int, banned: Array, stack: Array, found: Array, stop: Sequence[int]
+) -> int:
     """Write to `found` the minimal sets of items that meet all the rows `left[0]` but `slack`, and return how many.
 
-    The width of `found` is the largest set, which is 1 if there is slack. If it fills up, the result is one more than
-    its length. `banned` is BANNED for items not to use, else 0. `left` and `stack` (2 x width) are scratch.
+    The width of `found` is the largest set, which is 1 if there is slack. If it fills up, or `stop` is set, the
+    result is more than its length. `banned` is BANNED for items not to use, else 0. `left` and `stack` (2 x width) are
+    scratch.
 
     Of `room` items that meet n rows, one meets n / room of them. So only such items are branched on, and each is then
     banned from its later siblings' branches, which finds each set once.
@@ -101,6 +106,8 @@ def minimal_transversals(bits: Array, left: Array, slack: int, banned: Array, st
     chosen[0], sizes[0] = -1, count_common(left[0], left[0], first, end)
     level = count = 0
     while level >= 0:
+        if observe(stop, 0):
+            return len(found) + 1
         room, rows = width - level, left[level]
         allowed = min(slack, sizes[level] - 1) if room == 1 else sizes[level] - (sizes[level] + room - 1) // room
         item, missed = chosen[level] + 1, 0

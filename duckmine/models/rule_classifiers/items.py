@@ -20,6 +20,7 @@ from duckmine.models.matching import Matcher
 from duckmine.models.trees.binning import bin_cases
 
 _CUT_CANDIDATES = 1024
+_ROWS_AT_ONCE = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,7 @@ def itemize(training: Training, min_count: int) -> Items:
     binned = bin_cases(training.cases, features, _CUT_CANDIDATES, training.workers, last_use=False)
     items, uncut, has_missing = list[Condition](), [], binned.has_missing
     for place, (feature, edges, bins) in enumerate(zip(features, binned.edges, binned.by_column, strict=True)):
+        training.workers.checkpoint()
         if feature.is_category:
             common = np.flatnonzero(np.bincount(bins)[1:] >= min_count).tolist()
             items += [Condition(place, codes=frozenset([code])) for code in common]
@@ -94,11 +96,15 @@ def itemize(training: Training, min_count: int) -> Items:
     order = dealing_order(training.target, stratified=True)
     bits = _holders(items, training.cases.subset(order), features, training.workers)
     frequent = np.flatnonzero(size(bits) >= min_count)
+    with_opposites = np.empty((2 * len(frequent), bits.shape[1]), np.uint64)
+    for place, number in enumerate(frequent):
+        training.workers.checkpoint()
+        with_opposites[place], with_opposites[len(frequent) + place] = bits[number], ~bits[number]
     labels = training.target[order]
     return Items(
         features,
         [items[number] for number in frequent],
-        np.concatenate([bits[frequent], ~bits[frequent]]),
+        with_opposites,
         np.array([to_bits(labels == label) for label in range(classes)]),
         has_missing,
     )
@@ -111,7 +117,11 @@ def _holders(items: list[Condition], cases: Cases, features: Sequence[Feature], 
     def fill(place: int) -> None:
         own = np.flatnonzero(owners == place)
         matcher = Matcher([[replace(items[number], feature=0)] for number in own], 1)
-        bits[own] = matcher.holders(cases.encode([features[place]]))
+        values = cases.encode([features[place]])
+        for first in range(0, len(values), _ROWS_AT_ONCE):
+            workers.checkpoint()
+            holders = matcher.holders(values[first : first + _ROWS_AT_ONCE])
+            bits[own, first // 64 : first // 64 + holders.shape[1]] = holders
 
     workers.sized_for(len(cases)).map(fill, np.unique(owners).tolist(), "finding the rows of each item")
     return bits

@@ -1,5 +1,7 @@
 """The inner loops of the search for rules. `compute.bitsets` describes `bits` and lists of items."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from duckmine.compute.arrays import Array
@@ -106,6 +108,7 @@ def negate(
     stack: Array,
     facts: Array,
     found: Array,
+    stop: Sequence[int],
 ) -> tuple[int, int]:
     """Find the minimal sets of items whose absence rids a premise, and none of its subsets, of its wrong rows.
 
@@ -121,7 +124,7 @@ def negate(
             banned[item] = 0
         for item in premise:
             banned[item] = BANNED
-        total = count + minimal_transversals(bits, left, slack, banned, stack, found[count:])
+        total = count + minimal_transversals(bits, left, slack, banned, stack, found[count:], stop)
         if total > len(found):
             return node, count
         if total == count:

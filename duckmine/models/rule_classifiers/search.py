@@ -64,6 +64,7 @@ class Goal:
         return _NEGATION_COST**self.negations
 
     def start(self, workers: Workers) -> None:
+        workers.checkpoint()
         self._harvest(self.level[self._is_frequent(self.level)], np.zeros(1), workers)
 
     def candidates(self, most: int) -> Array:
@@ -109,7 +110,10 @@ class Goal:
         level = level[~ended]
         if self.negations:
             pieces = self._pieces(len(level.right), max(self.items.count, 1) ** self.negations)
-            found += workers.map(lambda piece: self._negated(level[np.arange(piece.start, piece.stop)]), pieces)
+            found += workers.map(
+                lambda piece: self._negated(level[np.arange(piece.start, piece.stop)], workers), pieces
+            )
+        workers.checkpoint()
         self.best, last = self._select(found)
         bars = np.append(np.where(self.best.wrong == 0, self.best.right, 0), 0)[last]
         promising = np.zeros(len(level.right), bool)
@@ -125,7 +129,7 @@ class Goal:
             weights = weighted_chi_square(level.right, level.right + level.wrong, self.targets, self.rows)
         return self._rules(level.premises, level.right, level.wrong, level.premises.shape[1], weights)
 
-    def _negated(self, level: _Level) -> Rules:
+    def _negated(self, level: _Level, workers: Workers) -> Rules:
         bits, length, width = self.items.bits[: self.items.count], level.premises.shape[1], self.negations
         held, left = (np.zeros((rows, bits.shape[1]), np.uint64) for rows in (length + 1, width))
         scratch = held, left, np.zeros(len(bits), np.int8), np.zeros((2, width), np.int64)
@@ -133,8 +137,9 @@ class Goal:
         while done < len(level.right):
             facts, found = np.empty((room, 3), np.int64), np.empty((room, width), np.int32)
             finished, count = kernels.negate(
-                bits, level.premises[done:], self.sides, self.slack, *scratch, facts, found
+                bits, level.premises[done:], self.sides, self.slack, *scratch, facts, found, workers.stop
             )
+            workers.checkpoint()
             nodes, right, wrong = facts[:count, 0] + done, facts[:count, 1], facts[:count, 2]
             weights = chi_square(right, right + wrong, level.right[nodes], (level.right + level.wrong)[nodes])
             kept = np.flatnonzero(weights > SIGNIFICANT)
