@@ -265,8 +265,8 @@ def test_refusals(con, options, message):
 
 def test_rows_matched_in_blocks_give_the_same_model(con, monkeypatch):
     def rules():
-        return duckmine.rule_classifier("customers", "churned", con=con).describe().fetchall()
+        return duckmine.rule_classifier(random_table(1)[0], "y", con=con).describe().fetchall()
 
     at_once = rules()
-    monkeypatch.setattr("duckmine.models.rule_classifiers.items._ROWS_AT_ONCE", 192)
+    monkeypatch.setattr("duckmine.models.rule_classifiers.items._ROWS_AT_ONCE", 64)
     assert rules() == at_once and len(at_once) > 2
