@@ -18,7 +18,7 @@ from sklearn.metrics import adjusted_rand_score, silhouette_score
 import duckmine
 from duckmine.compute.workers import Workers
 from duckmine.models import storage
-from duckmine.models.clusters.assigning import Assignment, Centres
+from duckmine.models.clusters.assigning import Assignment, Centres, nearest_centres
 
 EIGHT = pd.DataFrame({"x": [1, 2, 2, 2, 4, 5, 6, 7], "y": [3, 2, 3, 4, 2, 2, 2, 3]})
 
@@ -73,7 +73,7 @@ def test_bounds_and_float32_never_change_an_assignment(offset):
         assert (found.labels == cdist(points, means).argmin(axis=1)).all()
         means = found.means
     assert offset or found.examined < 0.6 * 30 * len(points)
-    assert (Centres(means).nearest(points)[0] == cdist(points, means).argmin(axis=1)).all()
+    assert (nearest_centres(points, *Centres.of(means))[0] == cdist(points, means).argmin(axis=1)).all()
 
 
 def test_an_empty_cluster_is_repaired_and_restarts_help():

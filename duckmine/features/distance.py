@@ -59,7 +59,7 @@ class Space:
             if axis.scale and (axis.scale.log_unit or axis.scale.knots)
         ]
         tables = starts(list(map(len, self.slots)))
-        self._plan = (
+        self.placing = (
             np.array([axis.feature for axis in self.axes], np.uint64),
             np.array([axis.scale.centre if axis.scale else 0.0 for axis in self.axes]),
             np.array([1 / axis.scale.spread if axis.scale else self.height(axis) for axis in self.axes]),
@@ -96,13 +96,17 @@ class Space:
         """The coordinate of a row's own category."""
         return axis.weight * (0.5 if self.summed else 0.5**0.5)
 
-    def points(self, matrix: Array, dtype: type = np.float64, out: Array | None = None) -> Array:
+    def bent(self, matrix: Array) -> Array:
+        """The matrix as `place_points` takes it."""
         if self._bent:
             matrix = matrix.copy()
             for place, bend in self._bent:
                 matrix[:, place] = bend.apply(matrix[:, place])
+        return np.ascontiguousarray(matrix)
+
+    def points(self, matrix: Array, dtype: type = np.float64, out: Array | None = None) -> Array:
         out = np.empty((len(matrix), self.width), dtype) if out is None else out
-        _place(np.ascontiguousarray(matrix), *self._plan, out)
+        place_points(self.bent(matrix), self.placing, out)
         return out
 
     def points_as_stored(self, cases: Cases, workers: Workers) -> Array:
@@ -203,16 +207,8 @@ def _held(value: float) -> float:
 
 
 @lean_kernel
-def _place(
-    matrix: Array,
-    sources: Array,
-    centres: Array,
-    factors: Array,
-    firsts: Array,
-    tables: Array,
-    slots: Array,
-    out: Array,
-) -> None:
+def place_points(matrix: Array, placing: tuple[Array, ...], out: Array) -> None:
+    sources, centres, factors, firsts, tables, slots = placing
     only_numbers = matrix.shape[1] == out.shape[1] == len(sources)
     for row in range(len(matrix)):
         if only_numbers:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,29 +21,15 @@ _TIE = 1 - 1e-12
 _SHRINK = np.float32(1 - 2.0**-21)
 
 
-class Centres:
-    def __init__(self, centres: Array) -> None:
-        self.exact = np.ascontiguousarray(centres, np.float64)
-        self.packed = tiles.panels(self.exact, squared_lengths(self.exact), -2.0)
-        self.rounding = np.float32(tiles.rounding(centres.shape[1]))
+class Centres(NamedTuple):
+    exact: Array
+    packed: Array
+    rounding: np.float32
 
-    def nearest(self, points: Array) -> tuple[Array, Array]:
-        """Each float32 point's centre, and its margin: the next centre is farther by at least that."""
-        labels, margins = np.full(len(points), -1, np.int32), np.zeros(len(points), np.float32)
-        no_drifts, no_sums = np.zeros(0, np.float32), np.zeros((0, 0), np.int64)
-        _assign(
-            points,
-            squared_lengths(points),
-            self.exact,
-            self.packed,
-            self.rounding,
-            no_drifts,
-            labels,
-            margins,
-            no_sums,
-            0.0,
-        )
-        return labels, margins
+    @classmethod
+    def of(cls, centres: Array) -> "Centres":
+        exact = np.ascontiguousarray(centres, np.float64)
+        return cls(exact, tiles.panels(exact, squared_lengths(exact), -2.0), np.float32(tiles.rounding(exact.shape[1])))
 
 
 class ClusterSums:
@@ -100,7 +87,7 @@ class Assignment(ClusterSums):
         moves = np.sqrt(squared_lengths(centres - self.centres))
         runner_up, largest = np.sort(np.append(moves, 0))[-2:]
         drifts = (moves + np.where(moves == largest, runner_up, largest)).astype(np.float32) / _SHRINK
-        to, totals, lock = Centres(centres), self.totals.copy(), threading.Lock()
+        to, totals, lock = Centres.of(centres), self.totals.copy(), threading.Lock()
 
         def assign(rows: slice) -> int:
             sums = np.zeros_like(totals)
@@ -202,3 +189,15 @@ def _assign(
                         _count(points, row, sums, labels[row], -unit, -1)
                 labels[row] = label
     return examined
+
+
+@kernel
+def nearest_centres(points: Array, centres: Array, packed: Array, rounding: np.float32) -> tuple[Array, Array]:
+    """Each float32 point's centre, and its margin: the next centre is farther by at least that."""
+    labels, margins = np.full(len(points), -1, np.int32), np.zeros(len(points), np.float32)
+    lengths, no_drifts, no_sums = np.zeros_like(margins), np.zeros(0, np.float32), np.zeros((0, 0), np.int64)
+    for row in range(len(points)):
+        for place in range(points.shape[1]):
+            lengths[row] += points[row, place] * points[row, place]
+    _assign(points, lengths, centres, packed, rounding, no_drifts, labels, margins, no_sums, 0.0)
+    return labels, margins

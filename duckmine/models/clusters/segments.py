@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from duckmine.compute.arrays import Array
-from duckmine.compute.jit import brief_kernel
-from duckmine.features.distance import Space, squared_distances, squared_errors
+from duckmine.compute.jit import kernel
+from duckmine.features.distance import Space, place_points, squared_distances, squared_errors
 from duckmine.features.sql_steps import SqlSteps
-from duckmine.models.clusters.assigning import Centres
+from duckmine.models.clusters.assigning import Centres, nearest_centres
 from duckmine.models.clusters.profiles import Profiles
 from duckmine.models.contract import Decide, Part, Predictor, Schema
 
@@ -29,8 +29,14 @@ def largest_first(centres: Array, sizes: Array) -> Array:
     return np.lexsort([*centres.T[::-1], -sizes])
 
 
-@brief_kernel
-def _owners_and_doubts(owners: Array, nearest: Array, margins: Array) -> tuple[Array, Array]:
+@kernel
+def _owners_and_doubts(
+    matrix: Array, placing: tuple[Array, ...], owners: Array, centres: Array, packed: Array, rounding: np.float32
+) -> tuple[Array, Array]:
+    """One kernel, since DuckDB's threads lose more in passing the GIL to and fro than each step takes."""
+    points = np.empty((len(matrix), centres.shape[1]), np.float32)
+    place_points(matrix, placing, points)
+    nearest, margins = nearest_centres(points, centres, packed, rounding)
     chosen, unsure, count = np.empty(len(nearest), np.int64), np.empty(len(nearest) + 1, np.int64), 0
     for row in range(len(nearest)):
         chosen[row], unsure[count] = owners[nearest[row]], row
@@ -60,7 +66,7 @@ class Segments(Predictor):
         order = np.argsort(owners, kind="stable")
         self._prototypes, self._owners = prototypes[order].astype(np.float64), owners[order]
         self._firsts = np.searchsorted(self._owners, np.arange(count + 1))
-        self._centres = Centres(self._prototypes)
+        self._centres = Centres.of(self._prototypes)
         self.middle = np.average(self.centres, axis=0, weights=self.sizes)
 
     @cached_property
@@ -81,8 +87,7 @@ class Segments(Predictor):
         return closeness / np.einsum("rc->r", closeness)[:, None]
 
     def choices(self, matrix: Array, decide: Decide) -> Array:
-        nearest, margins = self._centres.nearest(self.space.points(matrix, np.float32))
-        chosen, unsure = _owners_and_doubts(self._owners, nearest, margins)
+        chosen, unsure = _owners_and_doubts(self.space.bent(matrix), self.space.placing, self._owners, *self._centres)
         if len(unsure):
             chosen[unsure] = decide(self.outputs(matrix[unsure]))
         return chosen
