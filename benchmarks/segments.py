@@ -48,10 +48,11 @@ def write(con, **columns):
 
 
 def sizes(share, widths, rows):
-    """The widest tables have a quarter of the rows, to keep the run short."""
+    """The widest tables also come with a quarter of the rows, where the cost of each column weighs more."""
     for width in map(int, widths.split(",")):
-        with duckmine.connect() as con:
-            yield con, int(float(share) * rows / (4 if width > 64 else 1)), width
+        for part in (0.25, 1) if width > 64 else (1,):
+            with duckmine.connect() as con:
+                yield con, int(float(share) * rows * part), width
 
 
 def compare(rows, width, jobs):
@@ -169,8 +170,7 @@ def _som(con, rows, width):
 def hierarchical(share=1, widths=WIDTHS):
     heading("Ward's hierarchy: seconds (target 10 for a million rows)", ["rows", "columns", "duckmine"])
     duckmine.hierarchical("SELECT range AS x FROM range(6000)", 2)
-    rows = int(float(share) * 1_000_000)
-    for con, _, width in sizes(share, widths, rows):
+    for con, rows, width in sizes(share, widths, 1_000_000):
         store(con, "t", blobs(rows, width)[0])
         row(rows, width, seconds(lambda con=con: duckmine.hierarchical("t", 8, con=con).save("m", con)))
 
