@@ -1,16 +1,14 @@
 """`cooccurrence`, `itemsets` and `rules` on a DataFrame."""
 
 import operator
-import pickle
 from collections.abc import Iterator
 
 import pyarrow as pa
-from pyspark import RDD, StorageLevel
+from pyspark import RDD
 from pyspark.sql import DataFrame, Window, functions
 from pyspark.sql.pandas.types import to_arrow_type
 
 from duckmine.baskets.encoding import type_of_items
-from duckmine.compute.arrays import to_binary
 from duckmine.database.sources import Column, Table
 from duckmine.database.text import with_clauses
 from duckmine.errors import Error
@@ -26,14 +24,13 @@ _LISTS_AT_A_TIME = 100_000
 def mine(call: Mining, source: DataFrame) -> DataFrame:
     if isinstance(supports := getattr(call, "min_support", None), list) and len(supports) > 1:
         raise Error(f"min_support is {supports}, but {call.function_name} does not distribute a list; give a number.")
-    frames.check_passes(source, call.function_name)
     table = frames.table_of(source)
     basket, item = call.basket_and_item(table)
     item_type = type_of_items(item)
     if item_type.endswith("]") or item_type.startswith(("STRUCT", "MAP", '"NULL"')):
         raise Error(f"item is {item.name!r}, whose items are of type {item_type}; on Spark, cast them to text.")
-    pieces = _pieces(call, source, table, basket, item).persist(StorageLevel.MEMORY_AND_DISK)
-    try:
+    with frames.passes(source, call.function_name) as cleanup:
+        pieces = frames.kept(_pieces(call, source, table, basket, item), cleanup)
         census = _census(pieces, source, item)
         with frames.local() as con:
             finisher = Finisher(call, item_type, census, con)
@@ -44,8 +41,6 @@ def mine(call: Mining, source: DataFrame) -> DataFrame:
             except TooManyError:
                 raise finisher.too_many() from None
             return frames.from_arrow(source.sparkSession, finisher.result(*found))
-    finally:
-        pieces.unpersist()
 
 
 def _pieces(call: Mining, source: DataFrame, table: Table, basket: Column | None, item: Column) -> RDD:
@@ -57,11 +52,10 @@ def _pieces(call: Mining, source: DataFrame, table: Table, basket: Column | None
         items = f"SELECT list_transform(i.items, lambda __dm_item: __dm_item + 0) AS items FROM ({items}) i"
     sql, has_lists = with_clauses(*encoding.clauses, select=items), basket is None
 
-    def pack(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    def pack(batches: Iterator[pa.RecordBatch]) -> Iterator[Piece]:
         for rows in partitions.gathered(batches, len, _LISTS_AT_A_TIME) if has_lists else [batches]:
             for baskets in filter(len, partitions.query(sql, rows)):
-                packed = to_binary([pickle.dumps(Piece.of(baskets["items"]))])
-                yield pa.record_batch({"piece": packed.cast(pa.binary())})
+                yield Piece.of(baskets["items"])
 
     used = [basket, item, table.column("quantity", call.quantity) if call.quantity else None]
     if basket:
@@ -71,8 +65,7 @@ def _pieces(call: Mining, source: DataFrame, table: Table, basket: Column | None
         if frames.is_collated(source, basket.name):
             # One spelling for each basket, since DuckDB groups them without the collation.
             source = source.withColumn(basket.name, functions.first(key).over(Window.partitionBy(key)))
-    packed = frames.mapped(source, [column.name for column in dict.fromkeys(used) if column], pack, "piece binary")
-    return packed.rdd.map(lambda row: pickle.loads(row[0]))
+    return frames.batches(source, [column.name for column in dict.fromkeys(used) if column]).mapPartitions(pack)
 
 
 def _census(pieces: RDD, source: DataFrame, item: Column) -> Census:

@@ -1,6 +1,5 @@
 """Training rows that stay on the executors."""
 
-import pickle
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
@@ -9,10 +8,10 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
-from pyspark import RDD, StorageLevel
+from pyspark import RDD
 from pyspark.sql import Column, DataFrame, functions
 
-from duckmine.compute.arrays import Array, nulls, starts, to_arrow, to_binary, to_numbers, view
+from duckmine.compute.arrays import Array, nulls, starts, to_arrow, to_numbers, view
 from duckmine.compute.workers import Workers
 from duckmine.database.sources import Table
 from duckmine.features import shuffling
@@ -68,7 +67,7 @@ class SpreadCases:
 
     def __init__(self, plan: TrainingPlan, table: Table, source: DataFrame, cleanup: ExitStack) -> None:
         self._cleanup = cleanup
-        counted = self._kept(_blocks(plan, table, source))
+        counted = frames.kept(_blocks(plan, table, source), cleanup)
         self.census: Census = counted.values().treeAggregate(Census(), Census.plus, Census.plus)
         merged = frames.in_few_tasks(counted, len(self) * len(plan.inputs) // _CELLS_PER_TASK)
         self._blocks = merged.keys().filter(lambda block: len(block.keys) > 0)
@@ -97,11 +96,7 @@ class SpreadCases:
 
     def converted(self, convert: Callable[[Block], Made]) -> RDD[Made]:
         """What `convert` makes of each block, kept for many passes."""
-        return self._kept(self._blocks.map(convert))
-
-    def _kept(self, blocks: RDD[Made]) -> RDD[Made]:
-        self._cleanup.callback(blocks.unpersist)
-        return blocks.persist(StorageLevel.MEMORY_AND_DISK)
+        return frames.kept(self._blocks.map(convert), self._cleanup)
 
 
 def _blocks(plan: TrainingPlan, table: Table, source: DataFrame) -> RDD[tuple[Block, Census]]:
@@ -109,12 +104,11 @@ def _blocks(plan: TrainingPlan, table: Table, source: DataFrame) -> RDD[tuple[Bl
     names = [each.name for each in plan.inputs] + [plan.target.name] * (plan.task != "clustering")
     sql, seed = plan.rows(table), plan.options["seed"]
 
-    def pack(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    def pack(batches: Iterator[pa.RecordBatch]) -> Iterator[tuple[Block, Census]]:
         for run in partitions.gathered(batches, len, _BLOCK_ROWS):
             copies = np.concatenate([view(batch[_COPIES], np.int64) for batch in run])
             rows = pa.concat_arrays([batch.column(0) for batch in partitions.query(sql, run)])
-            for block in _with_copies(rows, copies, seed):
-                yield pa.record_batch({"block": to_binary([pickle.dumps(_counted(block))]).cast(pa.binary())})
+            yield from map(_counted, _with_copies(rows, copies, seed))
 
     def spelled(name: str) -> Column:
         """Grouped under its collation, one spelling would stand for the others."""
@@ -123,7 +117,7 @@ def _blocks(plan: TrainingPlan, table: Table, source: DataFrame) -> RDD[tuple[Bl
 
     plain = source.select(*(spelled(name).alias(f"c{place}") for place, name in enumerate(names)))
     distinct = plain.groupBy(*plain.columns).count().toDF(*names, _COPIES)
-    return frames.mapped(distinct, [*names, _COPIES], pack, "block binary").rdd.map(lambda row: pickle.loads(row[0]))
+    return frames.batches(distinct, [*names, _COPIES]).mapPartitions(pack)
 
 
 def _with_copies(rows: pa.Array, copies: Array, seed: int) -> Iterator[Block]:

@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import TypeVar
 
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 from py4j.protocol import Py4JJavaError
-from pyspark import RDD
+from pyspark import RDD, StorageLevel
 from pyspark.errors import AnalysisException, PySparkTypeError, PythonException
+from pyspark.serializers import NoOpSerializer
 from pyspark.sql import Column as SparkColumn
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.classic.dataframe import DataFrame as ClassicFrame
@@ -21,11 +22,12 @@ from duckmine.calling.registration import connect
 from duckmine.database.sources import Column, Table, file_format, is_file, is_query
 from duckmine.database.text import backquoted
 from duckmine.errors import Error
-from duckmine.spark.partitions import ROWS
+from duckmine.spark.partitions import ROWS, in_settled_worker
 
 Block = TypeVar("Block")
 Work = Callable[[Iterator[pa.RecordBatch]], Iterable[pa.RecordBatch]]
 
+_BATCH_ROWS = 16_384
 _ZONED = pa.timestamp("us", "UTC")
 
 
@@ -73,12 +75,21 @@ def collecting(what: str, remedy: str) -> Iterator[None]:
         raise Error(f"{what} would pass spark.driver.maxResultSize; raise that, or {remedy}.") from None
 
 
-def check_passes(frame: DataFrame, function_name: str) -> None:
-    """Refuses a frame whose partitions cannot be kept for several passes."""
+@contextmanager
+def passes(frame: DataFrame, function_name: str) -> Iterator[ExitStack]:
+    """For jobs on the frame's RDDs. Gives the stack that frees what they keep."""
     if frame.isStreaming:
         raise Error(f"source is a stream, but {function_name} needs all the rows; use spark.read, or foreachBatch.")
     if not isinstance(frame, ClassicFrame):
         raise Error(f"{function_name} needs RDDs, which Spark Connect lacks; run it in a classic session.")
+    context = frame.sparkSession.sparkContext
+    with ExitStack() as cleanup:
+        # Spark sends the session's settings only with a DataFrame's own actions. Without them, dates may be misread.
+        for name, value in frame.sparkSession.conf.getAll.items():
+            if name.startswith("spark.sql."):
+                cleanup.callback(context.setLocalProperty, name, context.getLocalProperty(name))
+                context.setLocalProperty(name, value)
+        yield cleanup
 
 
 def table_of(frame: DataFrame, parameter: str = "source") -> Table:
@@ -143,9 +154,33 @@ def is_collated(frame: DataFrame, name: str) -> bool:
 
 def mapped(frame: DataFrame, names: Sequence[str], work: Work, schema: StructType | str) -> DataFrame:
     """What `work` makes of each partition's columns `names`. It runs on the executors, so it must pickle."""
-    # mapInArrow would take a dot in a name for a field of a struct.
-    chosen = frame.select(*(column(frame, name).alias(f"c{place}") for place, name in enumerate(names)))
-    return chosen.mapInArrow(lambda batches: iter(work(batch.rename_columns(names) for batch in batches)), schema)
+    return _chosen(frame, names).mapInArrow(
+        lambda batches: iter(work(batch.rename_columns(names) for batch in batches)), schema
+    )
+
+
+def batches(frame: DataFrame, names: Sequence[str]) -> RDD[pa.RecordBatch]:
+    """The columns `names`, through a private method of Spark's.
+
+    The public way, `mapInArrow(...).rdd`, takes them to Python, back, and there again as Latin-1 text.
+    """
+    chosen = _chosen(frame, names)
+    schema = arrow_schema(chosen)
+    messages = chosen._jdf.toArrowBatchRdd(_BATCH_ROWS, "UTC", True, False).toJavaRDD()
+    return RDD(messages, frame.sparkSession.sparkContext, NoOpSerializer()).map(
+        lambda message: pa.ipc.read_record_batch(pa.py_buffer(message), schema).rename_columns(names)
+    )
+
+
+def _chosen(frame: DataFrame, names: Sequence[str]) -> DataFrame:
+    """Under plain names, since mapInArrow would take a dot in one for a field of a struct."""
+    return frame.select(*(column(frame, name).alias(f"c{place}") for place, name in enumerate(names)))
+
+
+def kept(blocks: RDD[Block], cleanup: ExitStack) -> RDD[Block]:
+    """Cached for many passes, until `cleanup` ends."""
+    cleanup.callback(blocks.unpersist)
+    return blocks.persist(StorageLevel.MEMORY_AND_DISK).mapPartitions(in_settled_worker)
 
 
 def in_few_tasks(blocks: RDD[Block], useful: int) -> RDD[Block]:

@@ -1,5 +1,7 @@
 """On an executor: DuckDB, with duckmine's functions, over the Arrow batches of one partition."""
 
+import gc
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
@@ -36,6 +38,18 @@ def _database() -> DuckDBPyConnection:
 
 def connection() -> DuckDBPyConnection:
     return _database().cursor()
+
+
+def in_settled_worker(parts: Iterable[Part]) -> Iterable[Part]:
+    """Spark collects garbage after each task, and walking Numba's and pandas' objects takes longer than a pass."""
+    _freeze(len(sys.modules))
+    return parts
+
+
+@cache
+def _freeze(modules: int) -> None:
+    """Only after new imports, since a frozen cycle is never freed."""
+    gc.freeze()
 
 
 def gathered(parts: Iterable[Part], size: Callable[[Part], int], least: int) -> Iterator[list[Part]]:

@@ -1,7 +1,6 @@
 """Training on a DataFrame. It gives the model that the same rows would give on one machine."""
 
 import json
-from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -22,12 +21,11 @@ _LEARNERS = {"kmeans": kmeans.learn, "tree": trees.learn}
 
 
 def train(call: Trainer, source: DataFrame) -> DuckDBPyRelation:
-    frames.check_passes(source, call.function_name)
     table, con = frames.table_of(source), frames.local()
     plan = call.plan(table)
     given = json.loads(json.dumps(plan.as_options()))
     [(threads,)] = con.sql("SELECT current_setting('threads')").fetchall()
-    with ExitStack() as cleanup:
+    with frames.passes(source, call.function_name) as cleanup:
         cases = SpreadCases(plan, table, source, cleanup)
         model = _fit(given, cases, Workers(threads), given["notes"])
     row = training.table_row(model, given["options"], len(cases), given["notes"])

@@ -18,7 +18,7 @@ def test_a_stream_is_refused_for_mining_and_training(spark):
 
 def test_a_frame_without_rdds_is_refused():
     with pytest.raises(duckmine.Error, match="Spark Connect"):
-        frames.check_passes(SimpleNamespace(isStreaming=False), "rules")
+        frames.passes(SimpleNamespace(isStreaming=False), "rules").__enter__()
 
 
 @pytest.mark.parametrize("sensitive", ["false", "true"])
