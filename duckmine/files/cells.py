@@ -1,6 +1,7 @@
 """A query for the cells of a file in any format, as text under their columns' names."""
 
 import codecs
+import csv
 import glob
 import os
 import re
@@ -65,7 +66,7 @@ def table_or_baskets(
     lines = with_even_lines(path, head.delimiter, new_path, emptied, header=top[-1])
     if head.delimiter in top[-1] and lines.headers > top.count(top[-1]):
         raise Error(f"{file.path} repeats its header, {top[-1][:60]!r}, further down; remove the repeats.")
-    _refuse_totals(file, lines.tail)
+    _refuse_totals(file, lines.tail, head.delimiter)
     names = _distinct(header)
     rows = _read_csv(lines.path, names, emptied or skip, con, delim=head.delimiter, quote='"', escape='"')
     query = _tidy(rows, dict(zip(names, names, strict=True)), {})
@@ -176,8 +177,15 @@ def _distinct(header: Sequence[str]) -> list[str]:
     return list(names.values())
 
 
-def _refuse_totals(file: File, tail: bytes) -> None:
+def _refuse_totals(file: File, tail: bytes, delimiter: str) -> None:
     lines = list(filter(None, tail.decode(errors="replace").splitlines()))
+    while lines and _may_be_footer(lines[-1], delimiter):
+        lines.pop()
     labels = [total[1].lower() if (total := _TOTAL.match(line)) else None for line in lines]
     if len(lines) > 2 and labels[-1] and labels[-1] not in labels[:-1]:
         raise Error(f"{file.path} ends in a row of totals, {lines[-1][:60]!r}; remove it, or move it up if it is data.")
+
+
+def _may_be_footer(line: str, delimiter: str) -> bool:
+    filled = [cell for cell in next(csv.reader([line], delimiter=delimiter)) if cell.strip()]
+    return len(filled) < 2 and not _TOTAL.match(line)

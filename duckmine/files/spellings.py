@@ -96,6 +96,7 @@ _MOMENTS = (
         ["%d %b %y", "%d %b %Y", "%d %B %y", "%d %B %Y", "%b %d %Y", "%B %d %Y"],
         "translate($, '-,', ' ')",
     ),
+    _dates(r"\d\d(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\d{4}", ["%d%b%Y"], "$"),
     Spelling("times", _CLOCK, "TRY_CAST($ AS TIME)"),
 )
 
