@@ -102,9 +102,19 @@ def test_knn_is_refused_with_the_size_that_it_needs(small, people, monkeypatch):
     monkeypatch.setattr(loading, "keep", lambda *_: None)  # The model would rightly stay in memory.
     with pytest.raises(duckmine.Error, match=r"knn keeps all 450,000 rows, which needs \d+MiB") as refusal:
         duckmine.knn(people.strip("'"), "tier", k=1, con=small)
+    with pytest.raises(duckmine.Error, match=r"condense compares all 450,000 rows, which needs \d+MiB"):
+        duckmine.knn(people.strip("'"), "tier", condense=True, con=small)
     enough = str(refusal.value).partition("raise it to ")[2].partition(",")[0]
     small.execute(f"SET memory_limit = '{enough}'").complete()
     assert duckmine.knn(people.strip("'"), "tier", k=1, con=small).rows == 450_000
+
+
+def test_knn_is_refused_if_condensing_leaves_too_many_rows(con):
+    inputs = ", ".join(f"'v' || hash(range, {n}) % 150 AS x{n}" for n in range(4))
+    con.execute(f"CREATE TABLE noise AS SELECT {inputs}, 'c' || hash(range) % 10 AS y FROM range(3000)").complete()
+    con.execute("SET memory_limit = '80MiB'").complete()
+    with pytest.raises(duckmine.Error, match=r"condense still keeps 2,\d+ rows, which needs \d+MiB"):
+        duckmine.knn("noise", "y", condense=True, con=con)
 
 
 @contextmanager

@@ -20,6 +20,8 @@ from duckmine.models.neighbors.selecting import choose_k, condense
 from duckmine.models.neighbors.voting import Vote
 
 _NAMED_NEIGHBORS = 5
+# The cases as stored and as loaded, their points, and those again in the order of the search.
+_COPIES_IN_A_MODEL = 2
 
 
 def learn(training: Training) -> "Neighbors":
@@ -28,11 +30,10 @@ def learn(training: Training) -> "Neighbors":
     if k and k > len(targets):
         raise Error(f"k is {k:,}, but source has only {len(targets):,} row(s) to learn from; lower it.")
     space = Space.learn(training.schema.features, training.cases, options, training.workers, training.notes)
-    if not options["condense"]:
-        # The cases as stored and as loaded, their points, and those again in the order of the search.
-        size = len(targets) * 16 * (len(space.features) + space.width)
-        what = f"knn keeps all {len(targets):,} rows, which"
-        check_fits(size, training.workers.memory, what, "train on a sample, set condense, or use a forest")
+    if options["condense"]:
+        _check_fits(len(targets), 1, "condense compares all", space, training)
+    else:
+        _check_fits(len(targets), _COPIES_IN_A_MODEL, "knn keeps all", space, training)
     matrix = training.matrix()
     state = {"by_distance": options["vote"] == "distance", "linear": options["estimate"] == "linear"}
     vote, trials = Vote(training.classes, **state), list[tuple[int, float]]()
@@ -40,6 +41,7 @@ def learn(training: Training) -> "Neighbors":
     if options["condense"]:
         k = k or 1
         rows = condense(space.points(matrix), space.summed, vote, k, training)
+        _check_fits(len(rows), _COPIES_IN_A_MODEL, "condense still keeps", space, training)
         training.notes.append(f"Kept {len(rows):,} of {len(targets):,} rows, enough to decide the others rightly.")
     elif not k:
         k, trials = choose_k(Index(space.points(matrix), space.summed), vote, training)
@@ -48,6 +50,11 @@ def learn(training: Training) -> "Neighbors":
         ids, places = training.cases.codes("id")
         state |= {"id": options["id"], "ids": ids, "id_places": places[rows]}
     return Neighbors(training.schema, state)
+
+
+def _check_fits(rows: int, copies: int, what: str, space: Space, training: Training) -> None:
+    size = rows * copies * 8 * (len(space.features) + space.width)
+    check_fits(size, training.workers.memory, f"{what} {rows:,} rows, which", "train on a sample, or use a forest")
 
 
 def _respelled(name: str | None, places: dict[str | None, int]) -> int:
