@@ -1,4 +1,4 @@
-"""Tables several times memory_limit: python benchmarks/memory_limit.py [models | baskets | peers | rounds] [JOB]...
+"""Tables several times memory_limit: python benchmarks/memory_limit.py [models|baskets|text|peers|rounds] [JOB]...
 
 Each job runs in a new process, from a Parquet file, to a table. Linux only.
 """
@@ -33,6 +33,7 @@ TABLES = {
             + (slot < 3)::INT * slot::INT AS item
         FROM (SELECT i * 7919 % ($rows // 10) AS basket, i // ($rows // 10) AS slot FROM range($rows) t(i))""",
 }
+TABLES["named_purchases"] = f"SELECT basket, 'product number ' || item AS item FROM ({TABLES['purchases']})"
 _TARGET = "target := 'left_us'"
 _SCORE = "SELECT count(*), bit_xor(hash(x0, confidence)) FROM duckmine.score('model', $)"
 MODELS = {
@@ -113,12 +114,15 @@ def compare(title, jobs, table, rows, names):
 
 
 def models(*names):
-
     compare(f"{CUSTOMERS:,} rows of 12 columns", MODELS, "customers", CUSTOMERS, names)
 
 
 def baskets(*names):
     compare(f"{PURCHASES:,} basket rows", BASKETS, "purchases", PURCHASES, names)
+
+
+def text(*names):
+    compare(f"{PURCHASES:,} basket rows with text items", BASKETS, "named_purchases", PURCHASES, names)
 
 
 def _peer(name):
@@ -183,4 +187,4 @@ def rounds():
 
 
 if __name__ == "__main__":
-    main({"models": models, "baskets": baskets, "peers": peers, "rounds": rounds, "_job": _job, "_peer": _peer})
+    main({part.__name__: part for part in (models, baskets, text, peers, rounds, _job, _peer)})
