@@ -56,26 +56,17 @@ def test_worked_example(con, engine):
     assert {a + b: count for a, b, count, *_ in found.fetchall()} == expected
 
 
-# The last two counts are not published; they are what the peers in benchmarks/ find.
-ON_BOTH_ENGINES = [
-    ("retail", 18, 67_186),
-    ("T10I4D100K", 50, 53_385),
-    ("chess", 1918, 254_944),
-    ("connect", 62_153, 11_567),
-    ("mushroom", 1625, 53_583),
-]
-
-
 @pytest.mark.parametrize(
-    ("engine", "name", "min_count", "expected"),
+    ("name", "min_count", "expected"),
     [
-        *((engine, *case) for engine in ["sql", "native"] for case in ON_BOTH_ENGINES),
-        # In SQL these take up to a minute, so the benchmarks run them.
-        ("native", "connect", 59_451, 55_067),
-        ("native", "mushroom", 813, 574_431),
+        ("retail", 18, 67_186),
+        ("T10I4D100K", 50, 53_385),
+        ("chess", 1918, 254_944),
+        ("connect", 59_451, 55_067),
+        ("mushroom", 813, 574_431),
     ],
 )
-def test_known_counts(con, data, engine, name, min_count, expected):
+def test_published_counts(con, data, engine, name, min_count, expected):
     path = data / "baskets" / f"{name}.parquet"
     assert len(duckmine.itemsets(path, "basket", "item", min_count=min_count, engine=engine, con=con)) == expected
 
