@@ -55,8 +55,8 @@ class _Column:
     use: Use
     tried: list[Spelling]
     untried: list[Spelling] = field(default_factory=list)
-    is_sampled: bool = True
-    """False if the sample had no value of it, so that `tried` says nothing of the column."""
+    sampled: str | None = None
+    """Its first value in the sample. Without one, `tried` says nothing of the column."""
     may_be_codes: bool = False
     """True if the sample had nothing but the likes of 555 123 456."""
     found: dict[str, Any] = field(default_factory=dict)
@@ -97,7 +97,9 @@ class _Column:
             could_be = f"bool_and(regexp_matches({self.cell}, {literal(YEAR_FIRST)})) FILTER ({present})"
             is_likely = f"var_pop(year({day_first})) > var_pop(day({day_first}))"
             questions["year first"] = f"CASE WHEN {could_be} AND {is_likely} THEN min({self.cell}) END"
-        return questions | {"any": f"any_value(CASE WHEN {present} THEN {self.cell} END)"}
+        if self.sampled is None:
+            questions["any"] = f"any_value(CASE WHEN {present} THEN {self.cell} END)"
+        return questions
 
     def fitting(self) -> list[Spelling]:
         fits = [each for each in self.tried if self.first("misfit", each) is None]
@@ -170,10 +172,10 @@ def _candidate(name: str, use: Use, sample: Sequence[str | None], allowed: list[
         likely = allowed
     # A spelling with no rival, such as whole numbers, nearly always holds to the end, and spares trying the others.
     if present and likely and not misfits[likely[0]] and not likely[0].option:
-        return _Column(name, use, likely[:1], likely[1:])
+        return _Column(name, use, likely[:1], likely[1:], sampled=present[0])
     tried = [each for each in likely if not misfits[each]] or likely
     may_be_codes = all(re.fullmatch(GROUPED_CODE, cell) for cell in present)
-    return _Column(name, use, tried, is_sampled=bool(present), may_be_codes=may_be_codes)
+    return _Column(name, use, tried, sampled=next(iter(present), None), may_be_codes=may_be_codes)
 
 
 def _survey(columns: Sequence[_Column], cells: Cells, con: DuckDBPyConnection) -> None:
@@ -183,7 +185,7 @@ def _survey(columns: Sequence[_Column], cells: Cells, con: DuckDBPyConnection) -
         aggregates = ", ".join(sql for each in questions for sql in each.values())
         answers = iter(con.sql(f"SELECT {aggregates} FROM ({cells.query})").fetchall()[0])
         for column, asked in zip(columns, questions, strict=True):
-            column.found = {name: next(answers) for name in asked}
+            column.found = {"any": column.sampled} | {name: next(answers) for name in asked}
 
 
 def _choose(file: File, column: _Column, marks: set[str], delimiter: str | None) -> Spelling | None:
@@ -222,7 +224,7 @@ def _report_misfit(file: File, column: _Column, cells: Cells, con: DuckDBPyConne
     fitting = con.sql(f"SELECT {counts} FROM ({cells.query})").fetchall()[0]
     best = fitting.index(max(fitting))
     cell, kind = column.found[f"misfit {best}"], column.tried[best].kind
-    if not fitting[best] or (column.use is Use.INPUT and not column.is_sampled):
+    if not fitting[best] or (column.use is Use.INPUT and column.sampled is None):
         return
     fact = f"{column.name!r} holds {cell[:60]!r} among {kind}"
     if column.use is Use.INPUT and kind == "numbers" and _CODE.fullmatch(cell):
