@@ -1,6 +1,7 @@
 """The ways to make a call. Each is a context that gives `ready(call)`, which does what is not timed and gives a job."""
 
 import json
+import re
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from duckmine.functions.declaration import ValueFunction
 
 # Outside SQL, `recommend` takes one cart.
 _CART = ["SKU-10000", "SKU-10005"]
+_PROGRESS = re.compile(r"^duckmine: .*\(\d+ s\)\n", re.M)
 _FIRST_CALL = """
 import sys, duckdb, duckmine
 try:
@@ -45,7 +47,8 @@ def _arguments(call, source):
 def _new_python(*arguments):
     ended = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True)
     if ended.returncode:
-        raise (duckmine.Error if ended.returncode == 2 else RuntimeError)(ended.stderr or ended.returncode)
+        message = _PROGRESS.sub("", ended.stderr)
+        raise (duckmine.Error if ended.returncode == 2 else RuntimeError)(message or ended.returncode)
 
 
 @contextmanager
