@@ -1,5 +1,6 @@
-"""Tables several times memory_limit: python benchmarks/memory_limit.py [models|baskets|text|peers|rounds] [JOB]...
+"""Tables several times memory_limit: python benchmarks/memory_limit.py [PART] [JOB]...
 
+The parts are models, baskets, text, peers, interrupts and rounds.
 Each job runs in a new process, from a Parquet file, to a table. Linux only.
 """
 
@@ -8,11 +9,12 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 from tempfile import gettempdir
 
 import duckdb
-from harness import heading, main, row
+from harness import heading, main, row, seconds
 
 LIMIT, LIMIT_BYTES = "1GiB", 2**30
 FOLDER = Path(gettempdir()) / "duckmine-benchmark"
@@ -83,19 +85,31 @@ def watched(*arguments):
         return None if process.returncode else json.loads(process.stdout.read()), peak / 2**20
 
 
-def _job(query, path, warm_up, limit):
+def _warmed_up(query, warm_up, limit):
+    """A connection on which the job has run on the file `warm_up`."""
     import duckmine
 
     con = duckmine.connect(config={"memory_limit": limit, "temp_directory": str(FOLDER / "spill")})
     con.execute("SET enable_progress_bar = false").complete()
     if query == _SCORE:
         con.execute(f"CREATE TABLE model AS FROM duckmine.boost('{warm_up}', {_TARGET}, trees := 20)").complete()
-    for source in (warm_up, path):
-        start = time.perf_counter()
-        con.execute(f"CREATE OR REPLACE TABLE result AS {query.replace('$', repr(source))}").complete()
-        seconds = time.perf_counter() - start
+    _run(con, query, warm_up)
+    return con
+
+
+def _run(con, query, path):
+    con.execute(f"CREATE OR REPLACE TABLE result AS {query.replace('$', repr(path))}").complete()
+
+
+def _job(query, path, warm_up, limit):
+    con = _warmed_up(query, warm_up, limit)
+    taken = seconds(lambda: _run(con, query, path))
     [(digest,)] = con.sql("SELECT sum(hash(r))::VARCHAR FROM result r").fetchall()
-    print(json.dumps([seconds, digest]))
+    print(json.dumps([taken, digest]))
+
+
+def _chosen(jobs, names):
+    return {name: query for name, query in jobs.items() if not names or name.split()[0].strip(",") in names}
 
 
 def compare(title, jobs, table, rows, names):
@@ -103,14 +117,13 @@ def compare(title, jobs, table, rows, names):
         title, ["job", "ample, s", f"{LIMIT}, s", "ratio", "peak ample, MiB", "peak, MiB", "of limit", "same result"]
     )
     files = file_of(table, rows), file_of(table, rows // 100)
-    for name, query in jobs.items():
-        if not names or name.split()[0].strip(",") in names:
-            ample, most = watched("_job", query, *files, "20GiB")
-            bounded, peak = watched("_job", query, *files, LIMIT)
-            if not (ample and bounded):
-                sys.exit(f"{name} failed.")
-            same = "yes" if ample[1] == bounded[1] else "NO"
-            row(name, ample[0], bounded[0], bounded[0] / ample[0], most, peak, peak * 2**20 / LIMIT_BYTES, same)
+    for name, query in _chosen(jobs, names).items():
+        ample, most = watched("_job", query, *files, "20GiB")
+        bounded, peak = watched("_job", query, *files, LIMIT)
+        if not (ample and bounded):
+            sys.exit(f"{name} failed.")
+        same = "yes" if ample[1] == bounded[1] else "NO"
+        row(name, ample[0], bounded[0], bounded[0] / ample[0], most, peak, peak * 2**20 / LIMIT_BYTES, same)
 
 
 def models(*names):
@@ -159,10 +172,43 @@ def peers():
     heading("The peers under the same cap", ["peer", "outcome", "peak, MiB"])
     file_of("purchases", PURCHASES), file_of("customers", CUSTOMERS)
     for name in ("rusket", "scikit-learn, KMeans", "scikit-learn, DecisionTreeClassifier"):
-        seconds, peak = watched("_peer", name)
-        if seconds is None and peak * 2**20 <= 1.5 * LIMIT_BYTES:
+        taken, peak = watched("_peer", name)
+        if taken is None and peak * 2**20 <= 1.5 * LIMIT_BYTES:
             sys.exit(f"{name} failed for another reason than memory.")
-        row(name, "stopped at the cap" if seconds is None else f"finished in {seconds:.0f} s", peak)
+        row(name, "stopped at the cap" if taken is None else f"finished in {taken:.0f} s", peak)
+
+
+def _last_busy():
+    """When the process last used a fifth of a core, once it has not for two seconds."""
+    last = time.perf_counter()
+    while time.perf_counter() - last < 2:
+        used = time.process_time()
+        time.sleep(0.1)
+        if time.process_time() - used > 0.02:
+            last = time.perf_counter()
+    return last
+
+
+def _interrupted(query, path, warm_up):
+    con, delays = _warmed_up(query, warm_up, LIMIT), []
+    whole = seconds(lambda: _run(con, query, path))
+    for share in (0.1, 0.25, 0.4, 0.55, 0.7, 0.85):
+        due, timer = time.perf_counter() + share * whole, threading.Timer(share * whole, con.interrupt)
+        timer.start()
+        with suppress(duckdb.InterruptException):
+            _run(con, query, path)
+        timer.cancel()
+        if (ended := time.perf_counter()) > due:
+            delays.append((ended - due, _last_busy() - due))
+    print(json.dumps([len(delays), *map(max, zip(*delays, strict=True))]))
+
+
+def interrupts(*names):
+    heading("After an interrupt", ["job", "interrupts", "the query ends, s", "the process is idle, s"])
+    for jobs, table, rows in ((MODELS, "customers", CUSTOMERS), (BASKETS, "purchases", PURCHASES)):
+        for name, query in _chosen(jobs, names).items():
+            delays, _ = watched("_interrupted", query, file_of(table, rows), file_of(table, rows // 100))
+            row(name, *delays or sys.exit(f"{name} failed."))
 
 
 def rounds():
@@ -187,4 +233,6 @@ def rounds():
 
 
 if __name__ == "__main__":
-    main({part.__name__: part for part in (models, baskets, text, peers, rounds, _job, _peer)})
+    main(
+        {part.__name__: part for part in (models, baskets, text, peers, interrupts, rounds, _job, _peer, _interrupted)}
+    )
